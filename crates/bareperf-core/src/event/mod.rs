@@ -1,0 +1,164 @@
+//! What to count.
+
+mod breakpoint;
+mod cache;
+mod display;
+pub(crate) mod generic;
+mod modifiers;
+mod unit;
+
+pub use breakpoint::{Access, WatchLen};
+pub use cache::{Cache, CacheOp, CacheResult};
+use modifiers::Modifiers;
+pub use modifiers::Precision;
+pub use unit::Unit;
+
+use crate::abi::Attr;
+use crate::{PmuType, TracepointId};
+
+/// One event: its encoding, its modifiers, and the scale and unit of its counts.
+///
+/// Every constructor is `const`.
+///
+/// ```
+/// use bareperf_core::{Cache, CacheOp, CacheResult, Event};
+///
+/// const MISSES: Event = Event::cache(Cache::L1Data, CacheOp::Load, CacheResult::Miss).user();
+/// assert_eq!(MISSES.to_string(), "L1-dcache-load-misses:u");
+/// assert_eq!(Event::raw(0x20d1).to_string(), "r20d1");
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
+pub struct Event {
+    pmu: PmuType,
+    modifiers: Modifiers,
+    precision: Precision,
+    bp_type: u8,
+    config: [u64; 4],
+    scale: f64,
+    unit: Unit,
+}
+
+/// Generic events name one kind of core in the upper half of `config`.
+const CORE_PMU_SHIFT: u32 = 32;
+
+impl Event {
+    /// The event `config` of any PMU.
+    pub const fn new(pmu: PmuType, config: u64) -> Self {
+        let event = Self {
+            pmu,
+            modifiers: Modifiers::empty(),
+            precision: Precision::Any,
+            bp_type: 0,
+            config: [config, 0, 0, 0],
+            scale: 1.0,
+            unit: Unit::NONE,
+        };
+        if event.is_clock() { event.with_unit(Unit::NANOSECONDS) } else { event }
+    }
+
+    /// An event by its number in the CPU's manual, like `rNNN` in perf.
+    pub const fn raw(config: u64) -> Self {
+        Self::new(PmuType::RAW, config)
+    }
+
+    /// Each hit of a tracepoint.
+    pub const fn tracepoint(id: TracepointId) -> Self {
+        Self::new(PmuType::TRACEPOINT, id.get())
+    }
+
+    /// Sets the second word of the encoding.
+    pub const fn with_config1(mut self, config1: u64) -> Self {
+        self.config[1] = config1;
+        self
+    }
+
+    /// Sets the third word of the encoding.
+    pub const fn with_config2(mut self, config2: u64) -> Self {
+        self.config[2] = config2;
+        self
+    }
+
+    /// Sets the fourth word of the encoding. Needs Linux 6.3.
+    pub const fn with_config3(mut self, config3: u64) -> Self {
+        self.config[3] = config3;
+        self
+    }
+
+    /// Sets the factor that turns a count into a quantity.
+    pub const fn with_scale(mut self, scale: f64) -> Self {
+        self.scale = scale;
+        self
+    }
+
+    /// Sets the unit of that quantity.
+    pub const fn with_unit(mut self, unit: Unit) -> Self {
+        self.unit = unit;
+        self
+    }
+
+    /// Confines a generic hardware or cache event to one kind of core of a hybrid CPU. Other events
+    /// name their PMU already, and are returned as they are.
+    pub const fn on_core_pmu(mut self, core: PmuType) -> Self {
+        if self.is_generic() {
+            self.config[0] = self.generic_id() | (core.get() as u64) << CORE_PMU_SHIFT;
+        }
+        self
+    }
+
+    /// The PMU that counts this event. `None` for a generic event that any core may count.
+    #[must_use]
+    pub const fn pmu(&self) -> Option<PmuType> {
+        if !self.is_generic() {
+            return Some(self.pmu);
+        }
+        match (self.config[0] >> CORE_PMU_SHIFT) as u32 {
+            0 => None,
+            core => Some(PmuType::new(core)),
+        }
+    }
+
+    /// The factor that turns a count into a quantity.
+    #[inline]
+    #[must_use]
+    pub const fn scale(&self) -> f64 {
+        self.scale
+    }
+
+    /// The unit of that quantity.
+    #[inline]
+    #[must_use]
+    pub const fn unit(&self) -> Unit {
+        self.unit
+    }
+
+    /// The encoding and modifiers, as `perf_event_open` takes them.
+    #[must_use]
+    pub const fn attr(&self) -> Attr {
+        let mut attr = Attr::EMPTY;
+        attr.type_ = self.pmu.get();
+        attr.config = self.config[0];
+        attr.config1 = self.config[1];
+        attr.config2 = self.config[2];
+        attr.config3 = self.config[3];
+        attr.bp_type = self.bp_type as u32;
+        attr.flags = self.modifiers.attr_flags().union(self.precision.attr_flags());
+        attr
+    }
+
+    const fn is_from(&self, pmu: PmuType) -> bool {
+        self.pmu.get() == pmu.get()
+    }
+
+    const fn is_generic(&self) -> bool {
+        self.is_from(PmuType::HARDWARE) || self.is_from(PmuType::CACHE)
+    }
+
+    const fn generic_id(&self) -> u64 {
+        self.config[0] as u32 as u64
+    }
+
+    const fn is_clock(&self) -> bool {
+        self.is_from(PmuType::SOFTWARE) && self.config[0] <= 1
+    }
+}
