@@ -133,7 +133,8 @@ impl Count {
     #[must_use]
     pub fn checked_sub(&self, earlier: &Self) -> Option<Self> {
         let raw = self.raw.checked_sub(earlier.raw)?;
-        let same_measure = self.scale.to_bits() == earlier.scale.to_bits() && self.unit == earlier.unit;
+        let same_measure =
+            self.scale.to_bits() == earlier.scale.to_bits() && self.unit == earlier.unit;
         same_measure.then(|| Self { raw, times: self.times.since(earlier.times), ..*self })
     }
 
@@ -174,7 +175,8 @@ impl fmt::Display for Count {
         }
         if !self.times.is_whole() {
             // Rounded down, so that an estimate never claims 100%.
-            let permille = u128::from(self.times.running) * 1000 / u128::from(self.times.enabled.max(1));
+            let permille =
+                u128::from(self.times.running) * 1000 / u128::from(self.times.enabled.max(1));
             write!(f, " (scaled from {}.{}%)", permille / 10, permille % 10)?;
         }
         Ok(())

@@ -14,6 +14,7 @@ mod count;
 mod event;
 mod ids;
 mod read_format;
+pub mod sysfs;
 
 pub use bytes::DecodeError;
 pub use count::{Count, Value};

@@ -152,7 +152,8 @@ impl Iterator for ReadValues<'_> {
 
     #[inline]
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let len = usize::from(self.lone_value.is_some()) + self.rest.0.len() / self.format.value_size();
+        let len =
+            usize::from(self.lone_value.is_some()) + self.rest.0.len() / self.format.value_size();
         (len, Some(len))
     }
 }

@@ -32,7 +32,8 @@ pub enum WatchLen {
 pub(crate) const EXECUTE: u8 = 4;
 
 /// The only length that the kernel takes for code: an instruction on Arm, a `long` elsewhere.
-pub(crate) const EXECUTE_LEN: u64 = if cfg!(target_arch = "aarch64") { 4 } else { size_of::<usize>() as u64 };
+pub(crate) const EXECUTE_LEN: u64 =
+    if cfg!(target_arch = "aarch64") { 4 } else { size_of::<usize>() as u64 };
 
 impl Event {
     /// Each access to the data at `address`.
@@ -46,6 +47,9 @@ impl Event {
     }
 
     pub(crate) const fn any_breakpoint(address: u64, len: u64, bp_type: u8) -> Self {
-        Self { bp_type, ..Self::new(PmuType::BREAKPOINT, 0).with_config1(address).with_config2(len) }
+        Self {
+            bp_type,
+            ..Self::new(PmuType::BREAKPOINT, 0).with_config1(address).with_config2(len)
+        }
     }
 }

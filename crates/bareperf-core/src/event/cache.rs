@@ -58,8 +58,11 @@ pub(crate) const CACHE_NAMES: &[&str] = &[
     "branch branches bpu btb bpc",
     "node",
 ];
-pub(crate) const OP_NAMES: &[&str] =
-    &["load loads read", "store stores write", "prefetch prefetches speculative-read speculative-load"];
+pub(crate) const OP_NAMES: &[&str] = &[
+    "load loads read",
+    "store stores write",
+    "prefetch prefetches speculative-read speculative-load",
+];
 
 impl Event {
     /// A generic cache event. No CPU has every combination; a missing one is refused at open.

@@ -15,7 +15,8 @@ impl fmt::Display for Event {
         // Written in one piece, so that width and alignment apply.
         let mut text = Text::new();
         self.write_name(&mut text)?;
-        let letters = Modifiers::LETTERS.iter().filter(|(_, modifier)| self.modifiers.contains(*modifier));
+        let letters =
+            Modifiers::LETTERS.iter().filter(|(_, modifier)| self.modifiers.contains(*modifier));
         let precision = core::iter::repeat_n('p', self.precision as usize);
         for (position, letter) in letters.map(|(letter, _)| *letter).chain(precision).enumerate() {
             if position == 0 {
@@ -53,7 +54,9 @@ impl Event {
                 }
             }
         }
-        for (word, value) in self.config.iter().enumerate().skip(1).filter(|(_, value)| **value != 0) {
+        for (word, value) in
+            self.config.iter().enumerate().skip(1).filter(|(_, value)| **value != 0)
+        {
             write!(out, "+config{word}={value:#x}")?;
         }
         Ok(())

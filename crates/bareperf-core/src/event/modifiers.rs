@@ -142,7 +142,10 @@ impl Event {
     #[must_use]
     pub const fn narrowed(&self) -> Option<Self> {
         // A tracepoint's id does not tell whether it fires with user or kernel registers.
-        if self.modifiers.intersects(Modifiers::LEVELS) || self.is_kernel_only() || self.is_from(PmuType::TRACEPOINT) {
+        if self.modifiers.intersects(Modifiers::LEVELS)
+            || self.is_kernel_only()
+            || self.is_from(PmuType::TRACEPOINT)
+        {
             None
         } else if self.is_clock() {
             // The clocks run on in the kernel, so nothing is lost.

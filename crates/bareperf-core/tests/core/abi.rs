@@ -82,7 +82,13 @@ fn read_format_flags() {
         PERF_FORMAT_GROUP,
         PERF_FORMAT_LOST,
     ];
-    let ours = [ReadFormat::TIME_ENABLED, ReadFormat::TIME_RUNNING, ReadFormat::ID, ReadFormat::GROUP, ReadFormat::LOST];
+    let ours = [
+        ReadFormat::TIME_ENABLED,
+        ReadFormat::TIME_RUNNING,
+        ReadFormat::ID,
+        ReadFormat::GROUP,
+        ReadFormat::LOST,
+    ];
     assert_eq!(ours.map(|flag| flag.bits()), theirs.map(u64::from));
 }
 
@@ -106,7 +112,9 @@ fn every_hardware_event() {
         (Event::REF_CYCLES, PERF_COUNT_HW_REF_CPU_CYCLES),
     ];
     assert_eq!(events.len(), PERF_COUNT_HW_MAX as usize);
-    events.into_iter().for_each(|(event, config)| assert_encoding(event, PERF_TYPE_HARDWARE, config));
+    events
+        .into_iter()
+        .for_each(|(event, config)| assert_encoding(event, PERF_TYPE_HARDWARE, config));
 }
 
 #[test]
@@ -126,7 +134,9 @@ fn every_software_event() {
         (Event::CGROUP_SWITCHES, PERF_COUNT_SW_CGROUP_SWITCHES),
     ];
     assert_eq!(events.len(), PERF_COUNT_SW_MAX as usize);
-    events.into_iter().for_each(|(event, config)| assert_encoding(event, PERF_TYPE_SOFTWARE, config));
+    events
+        .into_iter()
+        .for_each(|(event, config)| assert_encoding(event, PERF_TYPE_SOFTWARE, config));
 }
 
 #[test]
@@ -153,7 +163,11 @@ fn every_cache_event() {
     for (cache, c) in caches {
         for (op, o) in ops {
             for (result, r) in results {
-                assert_encoding(Event::cache(cache, op, result), PERF_TYPE_HW_CACHE, c | o << 8 | r << 16);
+                assert_encoding(
+                    Event::cache(cache, op, result),
+                    PERF_TYPE_HW_CACHE,
+                    c | o << 8 | r << 16,
+                );
             }
         }
     }

@@ -33,7 +33,10 @@ fn running_longer_than_enabled_is_exact() {
 fn never_scheduled_is_not_zero() {
     assert_eq!(count(0, 100, 100).value(), Value::Exact(0));
     for never in [count(0, 100, 0), count(0, 0, 0), count(5, 100, 0)] {
-        assert_eq!((never.value(), never.quantity(), never.running_fraction()), (Value::NotCounted, None, 0.0));
+        assert_eq!(
+            (never.value(), never.quantity(), never.running_fraction()),
+            (Value::NotCounted, None, 0.0)
+        );
         assert_eq!(never.to_string(), "not counted");
     }
 }

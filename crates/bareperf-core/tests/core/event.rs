@@ -30,7 +30,10 @@ fn any_pmu_is_encoded_in_a_const() {
         .with_scale(0.25)
         .with_unit(Unit::new("Joules").unwrap());
     let attr = ENERGY.attr();
-    assert_eq!((attr.type_, attr.config, attr.config1, attr.config2, attr.config3), (21, 2, 3, 4, 5));
+    assert_eq!(
+        (attr.type_, attr.config, attr.config1, attr.config2, attr.config3),
+        (21, 2, 3, 4, 5)
+    );
     assert_eq!((ENERGY.scale(), ENERGY.unit().as_str()), (0.25, "Joules"));
 }
 
@@ -44,7 +47,10 @@ fn a_watch_carries_its_address_and_length() {
 fn a_generic_event_can_name_its_core() {
     let atom = PmuType::new(10);
     assert_eq!(Event::INSTRUCTIONS.pmu(), None);
-    assert_eq!(Event::INSTRUCTIONS.on_core_pmu(PmuType::RAW).on_core_pmu(atom).attr().config, 0xa_0000_0001);
+    assert_eq!(
+        Event::INSTRUCTIONS.on_core_pmu(PmuType::RAW).on_core_pmu(atom).attr().config,
+        0xa_0000_0001
+    );
     assert_eq!(Event::INSTRUCTIONS.on_core_pmu(atom).pmu(), Some(atom));
     assert_eq!(Event::raw(1).on_core_pmu(atom), Event::raw(1));
 }
@@ -96,7 +102,10 @@ fn events_are_shown_by_their_perf_names() {
 #[test]
 fn the_longest_event_can_be_shown() {
     let all = u64::MAX;
-    let event = Event::new(PmuType::new(u32::MAX), all).with_config1(all).with_config2(all).with_config3(all);
+    let event = Event::new(PmuType::new(u32::MAX), all)
+        .with_config1(all)
+        .with_config2(all)
+        .with_config3(all);
     let event = event.user().kernel().hypervisor().host().guest().non_idle().pinned().exclusive();
     assert!(event.precise(Precision::Exact).to_string().ends_with(":ukhGHIDeppp"));
 }

@@ -10,7 +10,12 @@ mod read_format;
 use proptest::test_runner::{Config, RngSeed};
 
 fn seeded() -> Config {
-    Config { rng_seed: RngSeed::Fixed(0xba5e), failure_persistence: None, cases: 2000, ..Config::default() }
+    Config {
+        rng_seed: RngSeed::Fixed(0xba5e),
+        failure_persistence: None,
+        cases: 2000,
+        ..Config::default()
+    }
 }
 
 fn bytes(words: &[u64]) -> Vec<u8> {

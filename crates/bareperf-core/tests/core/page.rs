@@ -13,8 +13,13 @@ fn impossible_widths_are_refused() {
 
 #[test]
 fn a_short_clock_is_extended_across_its_wrap() {
-    let timebase =
-        Timebase { offset: 0x2_ffff_fff0_u64.wrapping_neg(), mult: 4, shift: 2, cycles: 0x2_ffff_fff0, mask: 0xffff_ffff };
+    let timebase = Timebase {
+        offset: 0x2_ffff_fff0_u64.wrapping_neg(),
+        mult: 4,
+        shift: 2,
+        cycles: 0x2_ffff_fff0,
+        mask: 0xffff_ffff,
+    };
     assert_eq!(timebase.elapsed(0x10), 0x20);
 }
 

@@ -27,15 +27,26 @@ fn all_32_formats_decode_and_no_prefix_does() {
             assert_eq!(format.size(events as usize), data.len());
             let reading = Reading::decode(format, &data).unwrap();
             let has = |flag, word| format.contains(flag).then_some(word);
-            assert_eq!(reading.time_enabled(), has(ReadFormat::TIME_ENABLED, 100).map(Duration::from_nanos));
-            assert_eq!(reading.time_running(), has(ReadFormat::TIME_RUNNING, 101).map(Duration::from_nanos));
+            assert_eq!(
+                reading.time_enabled(),
+                has(ReadFormat::TIME_ENABLED, 100).map(Duration::from_nanos)
+            );
+            assert_eq!(
+                reading.time_running(),
+                has(ReadFormat::TIME_RUNNING, 101).map(Duration::from_nanos)
+            );
             assert_eq!(reading.values().len(), events as usize);
-            let got: Vec<_> = reading.values().map(|v| (v.raw, v.id.map(EventId::get), v.lost)).collect();
-            let want: Vec<_> =
-                (0..events).map(|i| (10 + i, has(ReadFormat::ID, 20 + i), has(ReadFormat::LOST, 30 + i))).collect();
+            let got: Vec<_> =
+                reading.values().map(|v| (v.raw, v.id.map(EventId::get), v.lost)).collect();
+            let want: Vec<_> = (0..events)
+                .map(|i| (10 + i, has(ReadFormat::ID, 20 + i), has(ReadFormat::LOST, 30 + i)))
+                .collect();
             assert_eq!(got, want, "{format:?}");
             for len in 0..data.len() {
-                assert_eq!(Reading::decode(format, &data[..len]).unwrap_err(), DecodeError::Truncated);
+                assert_eq!(
+                    Reading::decode(format, &data[..len]).unwrap_err(),
+                    DecodeError::Truncated
+                );
             }
         }
     }
@@ -44,7 +55,10 @@ fn all_32_formats_decode_and_no_prefix_does() {
 #[test]
 fn an_absurd_group_size_is_an_error() {
     for nr in [u64::MAX, 1 << 61, 2] {
-        assert_eq!(Reading::decode(ReadFormat::GROUP, &bytes(&[nr, 1])).unwrap_err(), DecodeError::Truncated);
+        assert_eq!(
+            Reading::decode(ReadFormat::GROUP, &bytes(&[nr, 1])).unwrap_err(),
+            DecodeError::Truncated
+        );
     }
 }
 

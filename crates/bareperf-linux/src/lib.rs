@@ -1,0 +1,38 @@
+//! Raw Linux system calls for performance counters, and the read that needs none.
+//!
+//! An internal part of `bareperf`, with no stable API.
+
+#![no_std]
+#![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[cfg(not(all(
+    target_os = "linux",
+    target_endian = "little",
+    target_pointer_width = "64",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+)))]
+compile_error!(
+    "bareperf needs 64-bit little-endian Linux on x86_64 or aarch64; bareperf-core builds anywhere"
+);
+
+#[cfg(target_arch = "aarch64")]
+pub use bareperf_aarch64 as arch;
+#[cfg(target_arch = "x86_64")]
+pub use bareperf_x86_64 as arch;
+
+mod errno;
+mod event_fd;
+mod fd;
+pub mod file;
+mod fork;
+mod mapped_vec;
+mod mapping;
+pub mod process;
+mod user_read;
+
+pub use errno::Errno;
+pub use event_fd::{EventFd, Subject};
+pub use fd::Fd;
+pub use fork::ProcessToken;
+pub use mapped_vec::MappedVec;
+pub use user_read::{CounterPages, Snapshot, Unreadable};

@@ -1,0 +1,124 @@
+//! A growing list that needs no allocator.
+
+#![allow(unsafe_code, reason = "typed storage in a mapping")]
+
+use core::fmt;
+use core::marker::PhantomData;
+use core::ops::{Deref, DerefMut};
+use core::ptr::NonNull;
+
+use crate::mapping::Anonymous;
+use crate::{Errno, arch};
+
+/// A list in an anonymous mapping, for as many items as a machine has threads or CPUs. An empty one
+/// maps nothing.
+pub struct MappedVec<T> {
+    memory: Option<Anonymous>,
+    len: usize,
+    items: PhantomData<T>,
+}
+
+// SAFETY: the list owns its items, as a `Vec` does, and its memory belongs to no thread.
+unsafe impl<T: Send> Send for MappedVec<T> {}
+// SAFETY: a shared list hands out only shared references.
+unsafe impl<T: Sync> Sync for MappedVec<T> {}
+
+impl<T> MappedVec<T> {
+    /// An empty list.
+    #[must_use]
+    pub const fn new() -> Self {
+        const { assert!(size_of::<T>() > 0 && align_of::<T>() <= arch::MIN_PAGE_SIZE) };
+        Self { memory: None, len: 0, items: PhantomData }
+    }
+
+    /// Appends an item, or drops it if there is no memory.
+    pub fn push(&mut self, item: T) -> Result<(), Errno> {
+        let needed = size_of::<T>().saturating_mul(self.len.saturating_add(1));
+        let roomy =
+            || needed.max(arch::MIN_PAGE_SIZE).checked_next_power_of_two().ok_or(Errno::ENOMEM);
+        match &mut self.memory {
+            Some(memory) if memory.len() >= needed => {}
+            Some(memory) => memory.grow(roomy()?)?,
+            None => self.memory = Some(Anonymous::new(roomy()?)?),
+        }
+        // SAFETY: the memory is page-aligned, and now has room for one more item.
+        unsafe { self.start().add(self.len).write(item) };
+        self.len += 1;
+        Ok(())
+    }
+
+    /// Removes the last item.
+    pub fn pop(&mut self) -> Option<T> {
+        self.len = self.len.checked_sub(1)?;
+        // SAFETY: that item was written, and the shorter length keeps it from being used again.
+        Some(unsafe { self.start().add(self.len).read() })
+    }
+
+    #[inline]
+    fn start(&self) -> NonNull<T> {
+        self.memory.as_ref().map_or(NonNull::dangling(), |memory| memory.start().cast())
+    }
+}
+
+impl<T> Default for MappedVec<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> Deref for MappedVec<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        // SAFETY: the first `len` items are initialised, and live as long as the borrow.
+        unsafe { core::slice::from_raw_parts(self.start().as_ptr(), self.len) }
+    }
+}
+
+impl<T> DerefMut for MappedVec<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `deref`, and the borrow is exclusive.
+        unsafe { core::slice::from_raw_parts_mut(self.start().as_ptr(), self.len) }
+    }
+}
+
+impl<T> Drop for MappedVec<T> {
+    fn drop(&mut self) {
+        while self.pop().is_some() {}
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for MappedVec<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.deref().fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use core::cell::Cell;
+
+    use super::*;
+
+    struct Counted<'a>(usize, &'a Cell<usize>);
+
+    impl Drop for Counted<'_> {
+        fn drop(&mut self) {
+            self.1.set(self.1.get() + 1);
+        }
+    }
+
+    #[test]
+    fn items_survive_growth_and_are_dropped_once() {
+        let drops = Cell::new(0);
+        let mut list = MappedVec::new();
+        assert!(list.is_empty());
+        (0..10_000).for_each(|number| list.push(Counted(number, &drops)).unwrap());
+        assert!(list.iter().map(|item| item.0).eq(0..10_000));
+        assert_eq!(drops.get(), 0);
+        drop(list);
+        assert_eq!(drops.get(), 10_000);
+    }
+}

@@ -1,0 +1,99 @@
+//! Memory straight from the kernel.
+
+#![allow(unsafe_code, reason = "mmap and its kin")]
+
+use core::ptr::{self, NonNull};
+
+use crate::errno::{Errno, syscall, uninterrupted};
+use crate::fd::Fd;
+
+const PROT_READ: usize = 1;
+const PROT_WRITE: usize = 2;
+const MAP_SHARED: usize = 1;
+const MAP_PRIVATE: usize = 2;
+const MAP_ANONYMOUS: usize = 0x20;
+const MADV_WIPEONFORK: usize = 18;
+const MREMAP_MAYMOVE: usize = 1;
+
+/// Whether a shared mapping may be written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Protection {
+    ReadOnly,
+}
+
+fn address(result: Result<usize, Errno>) -> Result<NonNull<u8>, Errno> {
+    NonNull::new(ptr::with_exposed_provenance_mut(result?)).ok_or(Errno::ENOMEM)
+}
+
+/// Maps the start of an event. A forked child does not inherit the mapping, so its owner must
+/// track that, and release it with [`unmap`].
+pub(crate) fn map_event(fd: &Fd, len: usize, protection: Protection) -> Result<NonNull<u8>, Errno> {
+    let protection = match protection {
+        Protection::ReadOnly => PROT_READ,
+    };
+    // SAFETY: the kernel picks a free address, so no memory in use changes.
+    address(uninterrupted(|| unsafe {
+        syscall!(mmap, 0, len, protection, MAP_SHARED, fd.raw(), 0)
+    }))
+}
+
+/// # Safety
+/// The range must be a mapping that the caller owns, and never uses again.
+pub(crate) unsafe fn unmap(start: NonNull<u8>, len: usize) {
+    // SAFETY: the caller's promise. A failure could only leave the memory mapped.
+    let _ = unsafe { syscall!(munmap, start.as_ptr(), len) };
+}
+
+/// Private memory that starts as zeros, unmapped on drop.
+#[derive(Debug)]
+pub(crate) struct Anonymous {
+    start: NonNull<u8>,
+    len: usize,
+}
+
+impl Anonymous {
+    pub(crate) fn new(len: usize) -> Result<Self, Errno> {
+        const FLAGS: usize = MAP_PRIVATE | MAP_ANONYMOUS;
+        // SAFETY: the kernel picks a free address, so no memory in use changes.
+        let mapped = uninterrupted(|| unsafe {
+            syscall!(mmap, 0, len, PROT_READ | PROT_WRITE, FLAGS, -1isize, 0)
+        });
+        Ok(Self { start: address(mapped)?, len })
+    }
+
+    /// Memory that a forked child sees as zeros again. Needs Linux 4.14.
+    pub(crate) fn wiped_on_fork(len: usize) -> Result<Self, Errno> {
+        let memory = Self::new(len)?;
+        // SAFETY: the advice concerns only the memory just mapped.
+        uninterrupted(|| unsafe {
+            syscall!(madvise, memory.start.as_ptr(), len, MADV_WIPEONFORK)
+        })?;
+        Ok(memory)
+    }
+
+    /// Grows the memory, which may move it.
+    pub(crate) fn grow(&mut self, len: usize) -> Result<(), Errno> {
+        // SAFETY: this value owns the range, and `&mut self` shows that nothing borrows it.
+        self.start = address(unsafe {
+            syscall!(mremap, self.start.as_ptr(), self.len, len, MREMAP_MAYMOVE)
+        })?;
+        self.len = len;
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn start(&self) -> NonNull<u8> {
+        self.start
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+}
+
+impl Drop for Anonymous {
+    fn drop(&mut self) {
+        // SAFETY: this value owns the range, in a forked child too.
+        unsafe { unmap(self.start, self.len) }
+    }
+}

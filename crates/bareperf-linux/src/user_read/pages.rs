@@ -1,0 +1,213 @@
+//! A thread's perf pages, reached through memory that a fork wipes.
+//!
+//! A forked child inherits no perf page, so touching one there would crash. Each read therefore
+//! finds its page by adding a stored distance to the address of the directory. In a child every
+//! distance is 0, which leads to the directory's own zeros, whose `index` of 0 says "no register".
+//! The fork check thus costs one load and no branch.
+
+#![allow(unsafe_code, reason = "owns the mappings that user reads go through")]
+
+use core::marker::PhantomData;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU64};
+
+use bareperf_core::abi::{Page, Times};
+
+use super::seqlock::{LivePage, Snapshot, Unreadable};
+use crate::mapping::{self, Anonymous, Protection};
+use crate::{Errno, EventFd, arch};
+
+/// The kernel rounds this up to the one page that it wants.
+const HEADER_ONLY: usize = 1;
+
+/// From the directory to a perf page, wrapping; 0 for none.
+type Distance = usize;
+type Distances = [Distance; CounterPages::SLOTS];
+
+#[repr(C)]
+struct Directory {
+    zeros: Page,
+    /// The pages that passed the checks for a fast raw read.
+    raw: Distances,
+    /// The pages that passed the checks for a fast read with times.
+    timed: Distances,
+    /// Every page.
+    mapped: Distances,
+    in_opening_process: AtomicBool,
+    note: AtomicU64,
+}
+
+static_assertions::const_assert!(size_of::<Directory>() <= arch::MIN_PAGE_SIZE);
+
+/// The mapped pages of events on the calling thread, each in a numbered slot.
+#[derive(Debug)]
+pub struct CounterPages {
+    directory: Anonymous,
+    /// Another thread would read its own CPU's registers.
+    this_thread: PhantomData<*const ()>,
+}
+
+static_assertions::assert_not_impl_any!(CounterPages: Send, Sync);
+
+/// A pointer to one table of the directory.
+macro_rules! table {
+    ($directory:expr, $name:ident) => {
+        $directory.wrapping_byte_add(core::mem::offset_of!(Directory, $name)).cast::<Distances>()
+    };
+}
+
+impl CounterPages {
+    /// The number of slots.
+    pub const SLOTS: usize = 64;
+
+    /// A directory with every slot empty.
+    pub fn new() -> Result<Self, Errno> {
+        let pages = Self {
+            directory: Anonymous::wiped_on_fork(size_of::<Directory>())?,
+            this_thread: PhantomData,
+        };
+        pages.flag().store(true, Relaxed);
+        Ok(pages)
+    }
+
+    /// Maps an event into an empty slot. Do so before it is enabled or read: a mapping made later
+    /// can publish an offset that is wrong by the counter's range.
+    ///
+    /// # Safety
+    /// The calling thread must have opened the event on itself, on any CPU and not inherited.
+    pub unsafe fn map(&mut self, slot: usize, event: &EventFd) -> Result<(), Errno> {
+        let mapped = table!(self.base(), mapped);
+        if slot >= Self::SLOTS || self.distance(mapped, slot) != 0 {
+            return Err(Errno::EINVAL);
+        }
+        let page = mapping::map_event(event.fd(), HEADER_ONLY, Protection::ReadOnly)?;
+        self.set_distance(mapped, slot, page.addr().get().wrapping_sub(self.base().addr()));
+        Ok(())
+    }
+
+    /// Lets the fast reads use a slot, if its event suits them.
+    ///
+    /// # Safety
+    /// All the machine's cores must be of one kind.
+    pub unsafe fn arm(&mut self, slot: usize) {
+        let base = self.base();
+        let distance = self.distance(table!(base, mapped), slot);
+        let page = Self::page_at(base, distance);
+        if page.suits_fast_reads() {
+            self.set_distance(table!(base, timed), slot, distance);
+            if page.is_on_counting_register() {
+                self.set_distance(table!(base, raw), slot, distance);
+            }
+        }
+    }
+
+    /// Fills `counts` from the first slots. False if any of them needs a slower read.
+    #[inline(always)]
+    pub fn read_raw(&self, counts: &mut [u64]) -> bool {
+        let base = self.base();
+        for (slot, count) in counts.iter_mut().enumerate() {
+            // SAFETY: `arm` puts only checked pages in this table.
+            match unsafe { Self::page_at(base, self.distance(table!(base, raw), slot)).read_raw() }
+            {
+                Some(value) => *count = value,
+                None => return false,
+            }
+        }
+        true
+    }
+
+    /// A slot's count and times, or `None` if it needs a slower read.
+    #[inline(always)]
+    #[must_use]
+    pub fn read_timed(&self, slot: usize) -> Option<(u64, Times)> {
+        let base = self.base();
+        // SAFETY: `arm` puts only checked pages in this table.
+        unsafe { Self::page_at(base, self.distance(table!(base, timed), slot)).read_timed() }
+    }
+
+    /// Reads a slot of any width, armed or not.
+    ///
+    /// # Safety
+    /// `mixed_cores` must be true unless all the machine's cores are of one kind.
+    #[inline]
+    pub unsafe fn snapshot(
+        &self,
+        slot: usize,
+        with_clock: bool,
+        mixed_cores: bool,
+    ) -> Result<Snapshot, Unreadable> {
+        let base = self.base();
+        match self.distance(table!(base, mapped), slot) {
+            0 => Err(Unreadable::NoPage),
+            distance => Self::page_at(base, distance).snapshot(with_clock, mixed_cores),
+        }
+    }
+
+    /// Whether the caller is a forked child of the process that made these pages.
+    #[inline]
+    #[must_use]
+    pub fn is_forked(&self) -> bool {
+        !self.flag().load(Relaxed)
+    }
+
+    /// A word for the owner's use. Kept here, it leaves the owner free of interior mutability, so
+    /// that the compiler may hold the owner's fields in registers.
+    #[inline]
+    #[must_use]
+    pub fn note(&self) -> &AtomicU64 {
+        // SAFETY: the directory lives as long as `self`, and this field is only used atomically.
+        unsafe { &(*self.base()).note }
+    }
+
+    #[inline]
+    fn flag(&self) -> &AtomicBool {
+        // SAFETY: the directory lives as long as `self`, and this field is only used atomically.
+        unsafe { &(*self.base()).in_opening_process }
+    }
+
+    #[inline(always)]
+    fn base(&self) -> *mut Directory {
+        self.directory.start().cast().as_ptr()
+    }
+
+    #[inline(always)]
+    fn distance(&self, table: *mut Distances, slot: usize) -> Distance {
+        if slot >= Self::SLOTS {
+            return 0;
+        }
+        // SAFETY: the table is in the directory, and the slot in the table. The load is volatile
+        // because a fork between two reads wipes it.
+        unsafe { table.cast::<Distance>().add(slot).read_volatile() }
+    }
+
+    fn set_distance(&mut self, table: *mut Distances, slot: usize, distance: Distance) {
+        if slot < Self::SLOTS {
+            // SAFETY: the table is in the directory, and the slot in the table.
+            unsafe { table.cast::<Distance>().add(slot).write_volatile(distance) };
+        }
+    }
+
+    #[inline(always)]
+    fn page_at(base: *mut Directory, distance: Distance) -> LivePage {
+        // SAFETY: a distance from the directory leads to its zeros, or to a page that `map` mapped
+        // in this process and that stays until drop.
+        unsafe { LivePage::new(ptr::with_exposed_provenance(base.addr().wrapping_add(distance))) }
+    }
+}
+
+impl Drop for CounterPages {
+    fn drop(&mut self) {
+        let base = self.base();
+        for slot in 0..Self::SLOTS {
+            let distance = self.distance(table!(base, mapped), slot);
+            let page =
+                NonNull::new(ptr::with_exposed_provenance_mut(base.addr().wrapping_add(distance)));
+            if let Some(page) = page.filter(|_| distance != 0) {
+                // SAFETY: `map` mapped it in this process. In a child, where something else may
+                // have that address by now, the distance is 0.
+                unsafe { mapping::unmap(page, HEADER_ONLY) };
+            }
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! What is particular to x86_64 in reading a performance counter from user space.
+//!
+//! An internal part of `bareperf`, with no stable API. It is empty on other CPUs, and has the same
+//! items as `bareperf-aarch64`.
+
+#![no_std]
+#![cfg(target_arch = "x86_64")]
+#![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod instructions;
+
+pub use instructions::{Register, fence, timestamp};
+
+/// The register width of current Intel and AMD cores, for which the fast read is specialised.
+pub const USUAL_WIDTH: u16 = 48;
+
+/// The bits of `config1` that ask for user reads: none, since x86 grants them unasked.
+pub const USER_READ_CONFIG1: u64 = 0;
+
+/// Whether the timestamp counter can have fewer than 64 bits.
+pub const SHORT_TIMESTAMP: bool = false;
+
+/// The smallest page size.
+pub const MIN_PAGE_SIZE: usize = 4096;
+
+/// What to tell a user whose kernel refuses user reads.
+pub const ACCESS_ADVICE: &str =
+    "rdpmc is not allowed; write 1 to /sys/bus/event_source/devices/cpu*/rdpmc";
+
+/// Whether the CPU may have more than one kind of core. Asked when sysfs cannot be.
+#[must_use]
+pub fn may_mix_cores() -> bool {
+    const FEATURES: u32 = 7;
+    const HYBRID: u32 = 1 << 15;
+    let leaf = |number: u32| x86::cpuid::native_cpuid::cpuid_count(number, 0);
+    leaf(0).eax >= FEATURES && leaf(FEATURES).edx & HYBRID != 0
+}

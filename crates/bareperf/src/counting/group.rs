@@ -1,0 +1,183 @@
+//! Events that are scheduled, started and read together.
+
+use bareperf_core::abi::Times;
+use bareperf_linux::ProcessToken;
+
+use super::places::Places;
+use crate::error::Cause;
+use crate::open::{OpenGroup, Plan, Settings};
+use crate::{
+    Count, Descriptor, Dynamic, Error, Event, Events, Operation, ReadFormat, Shape, Target,
+};
+
+/// Events that the kernel counts over exactly the same time, so that their ratios hold.
+///
+/// A group opens stopped, and closes on drop. It is read with one system call; a process target
+/// takes one for each thread, and a hybrid CPU one for each kind of core.
+///
+/// ```
+/// use bareperf::{Event, Group, Target};
+///
+/// let group = Group::open([Event::TASK_CLOCK, Event::PAGE_FAULTS], Target::calling_thread())?;
+/// group.start()?;
+/// std::hint::black_box(vec![1u8; 1 << 20]);
+/// group.stop()?;
+/// let [time, faults] = group.read()?;
+/// println!("{faults} page faults in {time}");
+/// # assert!(faults.value().exact() > Some(0));
+/// # Ok::<(), bareperf::Error>(())
+/// ```
+///
+/// In a forked child every call but drop gives [`ErrorKind::Forked`](crate::ErrorKind::Forked), so
+/// the child cannot disturb the parent's counts or take them for its own.
+#[derive(Debug)]
+pub struct Group<S: Shape = Dynamic> {
+    places: Places,
+    process: ProcessToken,
+    events: S::Each<Event>,
+    /// The kernel's own reset keeps the times, and the counts of children that have exited.
+    baseline: (S::Each<u64>, Times),
+}
+
+static_assertions::assert_impl_all!(Group: Send, Sync);
+
+impl<S: Shape> Group<S> {
+    /// Opens the events, stopped. The first one leads the group.
+    ///
+    /// An event that names no privilege level counts all that is permitted; see
+    /// [`Event::is_narrowed`].
+    ///
+    /// # Errors
+    /// If any event cannot be opened. The error names it, and nothing stays open.
+    pub fn open(events: impl Events<Shape = S>, target: Target) -> Result<Self, Error> {
+        let settings = Settings::counting(ReadFormat::TIMES | ReadFormat::GROUP, target.flags);
+        Self::open_plan(&mut Plan::new(events.requests())?, target, &settings)
+    }
+
+    pub(crate) fn open_plan(
+        plan: &mut Plan<'_>,
+        target: Target,
+        settings: &Settings,
+    ) -> Result<Self, Error> {
+        let process = ProcessToken::new().map_err(|errno| Error::os(Operation::Map, errno))?;
+        let places = Places::open(plan, target, settings)?;
+        let events = plan.events::<S>();
+        Ok(Self { places, process, baseline: (S::map(&events, |_| 0), Times::ZERO), events })
+    }
+
+    /// Starts counting, or goes on. Counts add up across stops.
+    ///
+    /// # Errors
+    /// If a pinned group has lost its counters. That is final, since counts are missing.
+    pub fn start(&self) -> Result<(), Error> {
+        self.each_place(Operation::Start, OpenGroup::start)
+    }
+
+    /// Stops counting, if it has not stopped already.
+    ///
+    /// # Errors
+    /// If the system call fails.
+    pub fn stop(&self) -> Result<(), Error> {
+        self.each_place(Operation::Stop, OpenGroup::stop)
+    }
+
+    /// Sets the counts and both times to zero. A running group goes on running.
+    ///
+    /// # Errors
+    /// As for [`read`](Self::read).
+    pub fn reset(&mut self) -> Result<(), Error> {
+        self.baseline = self.read_since_open()?;
+        Ok(())
+    }
+
+    /// Each event's count since the open or the last reset.
+    ///
+    /// # Errors
+    /// [`ErrorKind::NoCounter`](crate::ErrorKind::NoCounter) if a pinned group lost its counters.
+    #[inline]
+    pub fn read(&self) -> Result<S::Each<Count>, Error> {
+        let (raw, times) = self.read_since_reset()?;
+        let mut raw = raw.as_ref().iter().copied();
+        Ok(S::map(&self.events, |event| Count::new(event, raw.next().unwrap_or(0), times)))
+    }
+
+    /// The same counts as bare numbers, which are always whole.
+    ///
+    /// # Errors
+    /// As for [`read`](Self::read), and [`ErrorKind::Partial`](crate::ErrorKind::Partial) if the
+    /// group was multiplexed. [`Count::raw`] gives the part that was seen.
+    #[inline]
+    pub fn read_raw(&self) -> Result<S::Each<u64>, Error> {
+        let (raw, times) = self.read_since_reset()?;
+        if times.is_whole() {
+            Ok(raw)
+        } else {
+            Err(self.blame(Error::new(Operation::Read, Cause::Partial)))
+        }
+    }
+
+    /// The events, as they were opened.
+    #[must_use]
+    pub fn events(&self) -> &S::Each<Event> {
+        &self.events
+    }
+
+    /// The layout of a `read(2)` on the descriptors. Such a read ignores [`reset`](Self::reset).
+    #[must_use]
+    pub fn read_format(&self) -> ReadFormat {
+        self.places.first.format()
+    }
+
+    /// Lends the file descriptors, the leader's first.
+    pub fn descriptors(&self) -> impl Iterator<Item = Descriptor<'_>> {
+        self.places.iter().flat_map(OpenGroup::descriptors)
+    }
+
+    /// Whether the target is a process that started threads throughout every attempt to open them
+    /// all. A thread born in those moments may be missing from the counts.
+    #[must_use]
+    pub fn may_miss_threads(&self) -> bool {
+        self.places.may_miss_threads
+    }
+
+    #[inline]
+    fn read_since_reset(&self) -> Result<(S::Each<u64>, Times), Error> {
+        let (mut raw, times) = self.read_since_open()?;
+        raw.as_mut()
+            .iter_mut()
+            .zip(self.baseline.0.as_ref())
+            .for_each(|(raw, base)| *raw = raw.wrapping_sub(*base));
+        Ok((raw, times.since(self.baseline.1)))
+    }
+
+    /// Threads add up as inherited ones do in the kernel: the raw counts, and both times.
+    #[inline]
+    fn read_since_open(&self) -> Result<(S::Each<u64>, Times), Error> {
+        let (mut raw, mut times) = (S::map(&self.events, |_| 0), Times::ZERO);
+        self.each_place(Operation::Read, |group| {
+            times = times.plus(group.add_to(raw.as_mut())?);
+            Ok(())
+        })?;
+        Ok((raw, times))
+    }
+
+    #[inline]
+    pub(crate) fn each_place(
+        &self,
+        operation: Operation,
+        mut act: impl FnMut(&OpenGroup) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        if self.process.is_forked() {
+            return Err(Error::new(operation, Cause::Forked));
+        }
+        for group in self.places.iter() {
+            act(group).map_err(|error| self.blame(error))?;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn blame(&self, error: Error) -> Error {
+        self.events.as_ref().first().map_or(error, |leader| error.blaming(0, leader))
+    }
+}

@@ -1,0 +1,103 @@
+//! A group in every place that a target stands for: one, or each thread of a process.
+
+use core::fmt::Write;
+
+use bareperf_linux::{Errno, MappedVec, Subject, file};
+
+use crate::error::Cause;
+use crate::open::{OpenGroup, Place, Plan, Settings};
+use crate::target::Who;
+use crate::{Cpu, Error, Operation, Pid, Target, Tid};
+
+/// How often to start over on a process that keeps starting threads.
+const ATTEMPTS: usize = 8;
+
+#[derive(Debug)]
+pub(crate) struct Places {
+    pub(crate) first: OpenGroup,
+    pub(crate) others: MappedVec<OpenGroup>,
+    pub(crate) may_miss_threads: bool,
+}
+
+impl Places {
+    pub(crate) fn open(
+        plan: &mut Plan<'_>,
+        target: Target,
+        settings: &Settings,
+    ) -> Result<Self, Error> {
+        match target.who {
+            Who::One(subject) => {
+                let first = plan.open(plan.all(), Place { subject, cpu: target.cpu }, settings)?;
+                Ok(Self { first, others: MappedVec::new(), may_miss_threads: false })
+            }
+            Who::EachThreadOf(pid) => Self::open_process(plan, pid, target.cpu, settings),
+        }
+    }
+
+    /// A thread born meanwhile may or may not have inherited the events. Opening it too could count
+    /// it twice, so the only cure is to start over.
+    fn open_process(
+        plan: &mut Plan<'_>,
+        pid: Pid,
+        cpu: Option<Cpu>,
+        settings: &Settings,
+    ) -> Result<Self, Error> {
+        let mut attempts_left = ATTEMPTS;
+        loop {
+            attempts_left -= 1;
+            let threads = threads_of(pid)?;
+            let mut groups = MappedVec::new();
+            for &tid in threads.iter() {
+                match plan.open(plan.all(), Place { subject: Subject::Thread(tid), cpu }, settings)
+                {
+                    Ok(group) => {
+                        groups.push(group).map_err(|errno| Error::os(Operation::Map, errno))?
+                    }
+                    Err(error) if error.cause() == Cause::NoSuchThread => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            let may_miss_threads = threads_of(pid)
+                .is_ok_and(|now| now.iter().any(|tid| threads.binary_search(tid).is_err()));
+            if !may_miss_threads || attempts_left == 0 {
+                let first = groups.pop().ok_or(Error::new(Operation::Open, Cause::NoProcess))?;
+                return Ok(Self { first, others: groups, may_miss_threads });
+            }
+        }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &OpenGroup> {
+        core::iter::once(&self.first).chain(self.others.iter())
+    }
+}
+
+/// The ids in rising order.
+pub(crate) fn threads_of(pid: Pid) -> Result<MappedVec<Tid>, Error> {
+    let mut number = heapless::String::<10>::new();
+    // Ten digits hold any u32.
+    let _ = write!(number, "{pid}");
+    let mut threads = MappedVec::new();
+    let mut stored = Ok(());
+    let listed = file::list("/proc", &[&number, "task"], &mut |name| {
+        if let Ok(tid) = name.parse() {
+            stored = stored.and_then(|()| insert_sorted(&mut threads, Tid::new(tid)));
+        }
+    });
+    match listed.and(stored) {
+        Ok(()) => Ok(threads),
+        Err(errno @ (Errno::ENOENT | Errno::ESRCH)) => {
+            Err(Error::new(Operation::Open, Cause::NoProcess).with_errno(errno))
+        }
+        Err(errno) => Err(Error::os(Operation::Open, errno)),
+    }
+}
+
+/// The kernel lists threads by age, so a new id nearly always belongs at the end.
+fn insert_sorted(threads: &mut MappedVec<Tid>, tid: Tid) -> Result<(), Errno> {
+    if let Err(position) = threads.binary_search(&tid) {
+        threads.push(tid)?;
+        let mut carried = tid;
+        threads.iter_mut().skip(position).for_each(|slot| core::mem::swap(slot, &mut carried));
+    }
+    Ok(())
+}

@@ -1,0 +1,221 @@
+//! Each particular cause of an error, with its class and its message.
+
+use core::fmt;
+
+use bareperf_linux::Errno;
+use bareperf_linux::process::Limit;
+
+use super::{ErrorKind, Operation};
+use crate::{Cpu, Fallback, MAX_EVENTS};
+
+/// What a refused event needed permission for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Privilege {
+    AnyEvent,
+    Kernel,
+    WholeCpu,
+    OtherThread,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    NoPmu,
+    NoSuchEvent,
+    NotOnEveryCore,
+    NoSuchFeature,
+    NoPerfEvents,
+    OldKernel { attr_size: u32 },
+    SyscallReads(Fallback),
+    Denied { wanted: Privilege, paranoid: Option<i8> },
+    Blocked,
+    NoEvents,
+    TooManyEvents,
+    KernelOnly,
+    DifferentCores,
+    BadBreakpoint,
+    Rejected,
+    NoSuchThread,
+    NoProcess,
+    NoSuchCpu(Cpu),
+    OfflineCpu(Cpu),
+    FdLimit(u32),
+    NoMemory,
+    NoBreakpointSlot,
+    GroupTooBig,
+    PmuBusy,
+    Evicted,
+    Partial,
+    Forked,
+    Malformed,
+    Os,
+}
+
+impl Cause {
+    /// What an errno means, whichever call gave it.
+    pub(crate) fn of_any_call(errno: Errno) -> Self {
+        match errno {
+            Errno::EMFILE => Self::FdLimit(
+                Limit::OpenFiles
+                    .current()
+                    .and_then(|limit| limit.try_into().ok())
+                    .unwrap_or(u32::MAX),
+            ),
+            Errno::ENOMEM => Self::NoMemory,
+            _ => Self::Os,
+        }
+    }
+
+    pub(super) const fn kind(self) -> ErrorKind {
+        match self {
+            Self::NoPmu
+            | Self::NoSuchEvent
+            | Self::NotOnEveryCore
+            | Self::NoSuchFeature
+            | Self::NoPerfEvents
+            | Self::OldKernel { .. }
+            | Self::SyscallReads(_) => ErrorKind::NotSupported,
+            Self::Denied { .. } | Self::Blocked => ErrorKind::PermissionDenied,
+            Self::NoEvents
+            | Self::TooManyEvents
+            | Self::KernelOnly
+            | Self::DifferentCores
+            | Self::BadBreakpoint
+            | Self::Rejected => ErrorKind::InvalidInput,
+            Self::NoSuchThread | Self::NoProcess | Self::NoSuchCpu(_) | Self::OfflineCpu(_) => {
+                ErrorKind::NoSuchTarget
+            }
+            Self::FdLimit(_) | Self::NoMemory | Self::NoBreakpointSlot => ErrorKind::LimitReached,
+            Self::GroupTooBig | Self::PmuBusy | Self::Evicted => ErrorKind::NoCounter,
+            Self::Partial => ErrorKind::Partial,
+            Self::Forked => ErrorKind::Forked,
+            Self::Malformed | Self::Os => ErrorKind::Other,
+        }
+    }
+
+    pub(super) fn explain(
+        self,
+        operation: Operation,
+        errno: Option<Errno>,
+        f: &mut fmt::Formatter<'_>,
+    ) -> fmt::Result {
+        let text = match self {
+            Self::NoPmu => {
+                "no PMU is exposed to this machine, as is usual in a virtual one; software events such as task-clock work"
+            }
+            Self::NoSuchEvent => "this CPU or kernel has no such event",
+            Self::NotOnEveryCore => {
+                "one kind of core on this CPU lacks this event; name the PMU of the kind that has it"
+            }
+            Self::NoSuchFeature => {
+                "the PMU lacks a feature that was asked for, such as a modifier or sampling"
+            }
+            Self::NoPerfEvents => {
+                "perf_event_open is not implemented by this kernel, emulator or sandbox"
+            }
+            Self::OldKernel { attr_size } => {
+                return write!(
+                    f,
+                    "this kernel is too old for a field that is set; it knows {attr_size} bytes of the attr"
+                );
+            }
+            Self::SyscallReads(why) => return write!(f, "reads need a system call: {why}"),
+            Self::Denied { wanted, paranoid } => return explain_denial(wanted, paranoid, f),
+            Self::Blocked => {
+                "not permitted; a seccomp filter or security module may block perf_event_open \
+                 (in a container, add CAP_PERFMON)"
+            }
+            Self::NoEvents => "the list of events is empty",
+            Self::TooManyEvents => {
+                return write!(f, "the list has more than the limit of {MAX_EVENTS} events");
+            }
+            Self::KernelOnly => {
+                "it happens only in the kernel, so in user space it would always count 0; drop :u"
+            }
+            Self::DifferentCores => {
+                "it counts on other kinds of core than the rest of its group; open it apart"
+            }
+            Self::BadBreakpoint => {
+                "the CPU cannot watch this; the address must be aligned to the length, and x86 cannot watch reads alone"
+            }
+            Self::Rejected => {
+                "the kernel rejects this encoding, or a modifier or target that its PMU cannot honour"
+            }
+            Self::NoSuchThread => "the thread does not exist, or has exited",
+            Self::NoProcess => "the process does not exist, or /proc is not mounted",
+            Self::NoSuchCpu(cpu) => return write!(f, "there is no CPU {cpu}"),
+            Self::OfflineCpu(cpu) => return write!(f, "CPU {cpu} is offline"),
+            Self::FdLimit(limit) => {
+                return write!(
+                    f,
+                    "out of file descriptors: RLIMIT_NOFILE is {limit}; raise it with `ulimit -n`"
+                );
+            }
+            Self::NoMemory => "out of memory, or at the limit of vm.max_map_count",
+            Self::NoBreakpointSlot => "every hardware breakpoint is in use (x86 has four)",
+            Self::GroupTooBig => {
+                "it opens alone, but not in this group, which needs more counters than the PMU has or spans two PMUs; \
+                 use fewer events, or multiplex them"
+            }
+            Self::PmuBusy => "another user holds the PMU exclusively",
+            Self::Evicted => {
+                "pinned, but other pinned events hold the counters (the NMI watchdog takes one); \
+                 close some, or multiplex, and open it again"
+            }
+            Self::Partial => {
+                "it was counted only part of the time, being multiplexed or on another kind of core, \
+                 so there is no whole count"
+            }
+            Self::Forked => {
+                "these counters belong to the parent process; open new ones after a fork"
+            }
+            Self::Malformed => "the kernel returned data that cannot be decoded",
+            Self::Os => {
+                write!(f, "{} failed", operation.name())?;
+                return errno.map_or(Ok(()), |errno| write!(f, ": {errno}"));
+            }
+        };
+        f.write_str(text)
+    }
+}
+
+impl Operation {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Open => "opening",
+            Self::Map => "mapping memory",
+            Self::Start => "starting",
+            Self::Stop => "stopping",
+            Self::Read => "reading",
+        }
+    }
+}
+
+fn explain_denial(
+    wanted: Privilege,
+    paranoid: Option<i8>,
+    f: &mut fmt::Formatter<'_>,
+) -> fmt::Result {
+    let (what, highest) = match wanted {
+        Privilege::AnyEvent | Privilege::OtherThread => ("any event", 2),
+        Privilege::Kernel => ("counting in the kernel", 1),
+        Privilege::WholeCpu => ("counting a whole CPU", 0),
+    };
+    f.write_str("permission denied: ")?;
+    match paranoid {
+        Some(level) if level <= highest && wanted == Privilege::OtherThread => f.write_str(
+            "the target belongs to another user or is not dumpable; that needs CAP_PERFMON",
+        ),
+        Some(level) if level <= highest => write!(
+            f,
+            "kernel.perf_event_paranoid is {level}, which allows {what}, so this event needs CAP_PERFMON \
+             or a security module refuses it"
+        ),
+        _ => {
+            match paranoid {
+                Some(level) => write!(f, "kernel.perf_event_paranoid is {level}, and ")?,
+                None => f.write_str("kernel.perf_event_paranoid cannot be read; ")?,
+            }
+            write!(f, "{what} needs CAP_PERFMON or `sysctl kernel.perf_event_paranoid={highest}`")
+        }
+    }
+}

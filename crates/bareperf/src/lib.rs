@@ -1,0 +1,61 @@
+//! Linux performance counters with no std, no libc, no heap and no locks.
+//!
+//! ```
+//! use bareperf::{Event, ThreadCounters};
+//!
+//! // Use CYCLES and INSTRUCTIONS where the machine has a PMU.
+//! let counters = ThreadCounters::open([Event::TASK_CLOCK, Event::PAGE_FAULTS])?;
+//! let (buffer, [nanoseconds, faults]) = counters.measure(|| vec![1u8; 1 << 20])?;
+//! println!("{} bytes: {nanoseconds} ns, {faults} page faults", buffer.len());
+//! # assert!(faults > 0);
+//! # Ok::<(), bareperf::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Measure code on this thread, in about twenty instructions a read | [`ThreadCounters`] |
+//! | The same, with more events than the CPU has counters | [`MultiplexedCounters`] |
+//! | Count another thread, a process or a CPU; start and stop | [`Counter`], [`Group`] |
+//!
+//! No result is silently wrong. A bare `u64` is a whole count; a [`Count`] says whether it is
+//! exact, scaled or not counted; anything else is an [`Error`] that names its cause.
+//!
+//! # Features
+//! - `std`: conversions to the fd and error types of std.
+
+#![no_std]
+#![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[cfg(feature = "std")]
+extern crate std;
+
+mod counting;
+mod descriptor;
+mod error;
+mod list;
+mod open;
+mod shape;
+mod sysfs;
+mod target;
+mod thread;
+
+pub use bareperf_core::{
+    Access, Cache, CacheOp, CacheResult, Count, Cpu, Event, Pid, PmuType, Precision, ReadFormat,
+    Tid, TracepointId, Unit, Value, WatchLen,
+};
+pub use bareperf_linux::process::{current_pid, current_tid};
+pub use counting::{Counter, Group};
+pub use descriptor::Descriptor;
+pub use error::{Error, ErrorKind, Operation};
+pub use list::{AsEvent, Events, MAX_EVENTS};
+pub use shape::{Dynamic, Fixed, List, Shape};
+pub use target::Target;
+pub use thread::{
+    Fallback, Fence, Fenced, MultiplexedCounters, MultiplexedRegion, Overhead, ReadPath, Region,
+    ThreadCounters, Unfenced,
+};
+
+/// Keeps the crate's traits closed, so that they can grow.
+mod sealed {
+    pub trait Sealed {}
+}

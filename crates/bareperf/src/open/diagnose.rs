@@ -1,0 +1,83 @@
+//! Working out why the kernel refused an event. Its errno alone rarely tells.
+
+use bareperf_core::abi::{Attr, AttrFlags};
+use bareperf_linux::{Errno, EventFd, Subject, file};
+
+use super::{Cores, Place};
+use crate::error::{Cause, Privilege};
+use crate::{Cpu, Error, Event, Operation, PmuType};
+
+/// A failed `perf_event_open`, and what is known around it.
+pub(super) struct Refusal<'a> {
+    pub(super) errno: Errno,
+    pub(super) attr: &'a Attr,
+    pub(super) place: Place,
+    pub(super) cores: &'a Cores,
+    /// The event opens outside its group.
+    pub(super) opens_alone: bool,
+    /// It opened for another kind of core.
+    pub(super) opens_elsewhere: bool,
+}
+
+impl Refusal<'_> {
+    #[cold]
+    pub(super) fn into_error(self) -> Error {
+        Error::new(Operation::Open, self.cause()).with_errno(self.errno)
+    }
+
+    fn cause(&self) -> Cause {
+        let pmu = PmuType::new(self.attr.type_);
+        let is_generic = matches!(pmu, PmuType::HARDWARE | PmuType::CACHE);
+        let wants_core_pmu = is_generic || pmu == PmuType::RAW;
+        match (self.errno, self.place.cpu) {
+            // No permission would help, though the kernel checks that first.
+            (Errno::ENOENT | Errno::EACCES, _) if wants_core_pmu && self.cores.have_no_pmu() => {
+                Cause::NoPmu
+            }
+            (Errno::EACCES, _) => self.denial(),
+            (Errno::EPERM, _) => Cause::Blocked,
+            (Errno::ENOENT, None) if self.opens_elsewhere => Cause::NotOnEveryCore,
+            (Errno::ENOENT, _) => Cause::NoSuchEvent,
+            (Errno::EOPNOTSUPP, _) => Cause::NoSuchFeature,
+            (Errno::ENOSYS, _) => Cause::NoPerfEvents,
+            (Errno::E2BIG, _) if self.attr.size != Attr::EMPTY.size => {
+                Cause::OldKernel { attr_size: self.attr.size }
+            }
+            (Errno::ESRCH, _) | (Errno::ENODEV, None)
+                if self.place.subject != Subject::CallingThread =>
+            {
+                Cause::NoSuchThread
+            }
+            (Errno::ENODEV, Some(cpu)) => Cause::OfflineCpu(cpu),
+            (Errno::ENOSPC, _) if pmu == PmuType::BREAKPOINT => Cause::NoBreakpointSlot,
+            (Errno::EBUSY, _) => Cause::PmuBusy,
+            (Errno::EINVAL, _) if self.opens_alone => Cause::GroupTooBig,
+            (Errno::EINVAL, Some(cpu)) if !exists(cpu) => Cause::NoSuchCpu(cpu),
+            (Errno::EINVAL, _) if pmu == PmuType::BREAKPOINT => Cause::BadBreakpoint,
+            // x86 reports an impossible cache event this way.
+            (Errno::EINVAL, _) if matches!(pmu, PmuType::CACHE | PmuType::TRACEPOINT) => {
+                Cause::NoSuchEvent
+            }
+            (Errno::EINVAL, _) => Cause::Rejected,
+            (errno, _) => Cause::of_any_call(errno),
+        }
+    }
+
+    fn denial(&self) -> Cause {
+        let wanted = match self.place.subject {
+            Subject::Everything => Privilege::WholeCpu,
+            _ if !self.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) => Privilege::Kernel,
+            Subject::CallingThread => Privilege::AnyEvent,
+            _ => Privilege::OtherThread,
+        };
+        let paranoid = file::kernel_setting("perf_event_paranoid")
+            .map(|level| level.clamp(-1, i8::MAX.into()) as i8);
+        Cause::Denied { wanted, paranoid }
+    }
+}
+
+/// Tries the most harmless event there.
+fn exists(cpu: Cpu) -> bool {
+    let mut attr = Event::DUMMY.user().attr();
+    !matches!(EventFd::open(&mut attr, Subject::CallingThread, Some(cpu), None), Err(Errno::EINVAL))
+}

@@ -1,0 +1,192 @@
+//! One group of events in one place, and its control and reading by system call.
+
+use core::mem::MaybeUninit;
+
+use bareperf_core::Reading;
+use bareperf_core::abi::{Attr, AttrFlags, Times};
+use bareperf_core::sysfs::CorePmus;
+use bareperf_linux::{Errno, EventFd};
+
+use super::Place;
+use crate::error::Cause;
+use crate::{Descriptor, Error, MAX_EVENTS, Operation, ReadFormat};
+
+const MAX_FDS: usize = MAX_EVENTS * CorePmus::MAX;
+const MAX_READ: usize = ReadFormat::all().size(MAX_EVENTS);
+
+/// An inherited group cannot be read while a new child is still getting its members.
+const ATTEMPTS_DURING_FORK: usize = 1000;
+
+static_assertions::const_assert!(MAX_FDS <= bareperf_linux::CounterPages::SLOTS);
+
+/// Where the time enabled comes from.
+#[derive(Debug)]
+enum Enabled {
+    Reported,
+    /// The group runs whenever it should.
+    SameAsRunning,
+    /// An event that needs no counter, and so runs whenever the group should.
+    Clock(EventFd),
+}
+
+/// A group on one thread or CPU. On a hybrid CPU it has a part for each kind of core, and just one
+/// part runs at a time, so their raw counts and running times add up.
+#[derive(Debug)]
+pub(crate) struct OpenGroup {
+    /// Part after part, each with its leader first.
+    fds: heapless::Vec<EventFd, MAX_FDS>,
+    width: core::num::NonZeroUsize,
+    format: ReadFormat,
+    pinned: bool,
+    enabled: Enabled,
+    place: Place,
+}
+
+impl OpenGroup {
+    pub(super) fn new(width: usize, place: Place, template: &Attr) -> Self {
+        Self {
+            fds: heapless::Vec::new(),
+            width: width.try_into().unwrap_or(core::num::NonZeroUsize::MIN),
+            format: template.read_format,
+            pinned: template.flags.contains(AttrFlags::PINNED),
+            enabled: Enabled::Reported,
+            place,
+        }
+    }
+
+    pub(super) fn push(&mut self, fd: EventFd) -> Result<(), Error> {
+        self.fds.push(fd).map_err(|_| Error::new(Operation::Open, Cause::TooManyEvents))
+    }
+
+    pub(super) fn leader_of_incomplete_part(&self) -> Option<&EventFd> {
+        self.fds.get(self.parts() * self.width())
+    }
+
+    pub(super) fn drop_incomplete_part(&mut self) {
+        self.fds.truncate(self.parts() * self.width());
+    }
+
+    pub(super) fn assume_never_multiplexed(&mut self) {
+        self.enabled = Enabled::SameAsRunning;
+    }
+
+    pub(super) fn take_time_enabled_from(&mut self, clock: EventFd) {
+        self.enabled = Enabled::Clock(clock);
+    }
+
+    #[inline]
+    pub(crate) fn width(&self) -> usize {
+        self.width.get()
+    }
+
+    #[inline]
+    pub(crate) fn parts(&self) -> usize {
+        self.fds.len() / self.width
+    }
+
+    #[inline]
+    pub(crate) fn fd_count(&self) -> usize {
+        self.fds.len()
+    }
+
+    pub(crate) fn place(&self) -> Place {
+        self.place
+    }
+
+    pub(crate) fn format(&self) -> ReadFormat {
+        self.format
+    }
+
+    pub(crate) fn descriptors(&self) -> impl Iterator<Item = Descriptor<'_>> {
+        let fds = self.fds.iter().enumerate();
+        fds.map(|(slot, fd)| Descriptor { fd, event_index: slot % self.width, place: self.place })
+    }
+
+    /// What starting and stopping act on. The last one supplies the time enabled.
+    fn switches(&self) -> impl DoubleEndedIterator<Item = &EventFd> {
+        let clock = match &self.enabled {
+            Enabled::Clock(clock) => Some(clock),
+            _ => None,
+        };
+        self.leaders().chain(clock)
+    }
+
+    #[inline]
+    fn leaders(&self) -> impl DoubleEndedIterator<Item = &EventFd> {
+        self.fds.chunks(self.width.get()).filter_map(<[EventFd]>::first)
+    }
+
+    /// The last switch starts last, stops first and is read first. Its time then lies within that
+    /// of the others, and the gaps between the calls do not look like multiplexing.
+    pub(crate) fn start(&self) -> Result<(), Error> {
+        if self.pinned {
+            // Enabling would clear an eviction, and hide the counts that it cost.
+            self.add_to(&mut [])?;
+        }
+        self.switches()
+            .try_for_each(EventFd::enable)
+            .map_err(|errno| Error::os(Operation::Start, errno))
+    }
+
+    pub(crate) fn stop(&self) -> Result<(), Error> {
+        self.switches()
+            .rev()
+            .try_for_each(EventFd::disable)
+            .map_err(|errno| Error::os(Operation::Stop, errno))
+    }
+
+    /// Reads the group, adds its raw counts to `totals`, and returns its times.
+    #[inline]
+    pub(crate) fn add_to(&self, totals: &mut [u64]) -> Result<Times, Error> {
+        match (self.fds.first(), &self.enabled) {
+            (Some(leader), Enabled::Reported) if self.fds.len() == self.width() => {
+                add(leader, self.format, totals)
+            }
+            _ => self.add_parts_to(totals),
+        }
+    }
+
+    #[inline(never)]
+    fn add_parts_to(&self, totals: &mut [u64]) -> Result<Times, Error> {
+        let mut enabled = match &self.enabled {
+            Enabled::Reported => None,
+            Enabled::SameAsRunning => Some(0),
+            Enabled::Clock(clock) => Some(add(clock, ReadFormat::TIMES, &mut [])?.running),
+        };
+        let mut running = 0u64;
+        for leader in self.leaders().rev() {
+            let times = add(leader, self.format, totals)?;
+            enabled.get_or_insert(times.enabled);
+            running = running.wrapping_add(times.running);
+        }
+        // Equal times stay equal when two counts are subtracted.
+        Ok(Times { enabled: enabled.unwrap_or(0).max(running), running })
+    }
+}
+
+#[inline]
+fn add(leader: &EventFd, format: ReadFormat, totals: &mut [u64]) -> Result<Times, Error> {
+    let mut buffer = [MaybeUninit::uninit(); MAX_READ];
+    let mut attempts = ATTEMPTS_DURING_FORK;
+    loop {
+        attempts -= 1;
+        let bytes = match leader.fd().read_uninit(&mut buffer) {
+            Ok([]) => return Err(Error::new(Operation::Read, Cause::Evicted)),
+            Ok(bytes) => bytes,
+            Err(Errno::ECHILD) if attempts > 0 => continue,
+            Err(errno) => return Err(Error::os(Operation::Read, errno)),
+        };
+        let reading = Reading::decode(format, bytes)
+            .ok()
+            .filter(|reading| reading.values().len() >= totals.len());
+        let Some((times, reading)) = reading.and_then(|reading| Some((reading.times()?, reading)))
+        else {
+            return Err(Error::new(Operation::Read, Cause::Malformed));
+        };
+        totals
+            .iter_mut()
+            .zip(reading.values())
+            .for_each(|(total, value)| *total = total.wrapping_add(value.raw));
+        return Ok(times);
+    }
+}

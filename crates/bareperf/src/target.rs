@@ -1,0 +1,80 @@
+//! Whom and where to count.
+
+use bareperf_core::abi::AttrFlags;
+use bareperf_linux::Subject;
+
+use crate::{Cpu, Pid, Tid};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Who {
+    One(Subject),
+    EachThreadOf(Pid),
+}
+
+/// Whose activity to count, on which CPU, and from when.
+///
+/// ```
+/// use bareperf::{Cpu, Pid, Target};
+///
+/// let me_and_my_future_threads = Target::calling_thread().inherit();
+/// let a_server_while_on_cpu_3 = Target::process(Pid::new(1234)).on_cpu(Cpu::new(3));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Target {
+    pub(crate) who: Who,
+    pub(crate) cpu: Option<Cpu>,
+    pub(crate) flags: AttrFlags,
+}
+
+impl Target {
+    const fn new(who: Who) -> Self {
+        Self { who, cpu: None, flags: AttrFlags::empty() }
+    }
+
+    /// The thread that opens the event, whichever thread reads it later.
+    pub const fn calling_thread() -> Self {
+        Self::new(Who::One(Subject::CallingThread))
+    }
+
+    /// One thread of any process that the caller may trace.
+    pub const fn thread(tid: Tid) -> Self {
+        Self::new(Who::One(Subject::Thread(tid)))
+    }
+
+    /// Every thread that a process has, and the threads and processes that those start later.
+    /// Needs `/proc`, and takes a descriptor for each event on each thread.
+    pub const fn process(pid: Pid) -> Self {
+        Self::new(Who::EachThreadOf(pid)).inherit()
+    }
+
+    /// Everything that runs on one CPU. Needs `CAP_PERFMON`, or `perf_event_paranoid` at 0 or less.
+    pub const fn cpu(cpu: Cpu) -> Self {
+        Self::new(Who::One(Subject::Everything)).on_cpu(cpu)
+    }
+
+    /// Counts only while on this CPU. Time spent elsewhere is left out, not estimated.
+    pub const fn on_cpu(mut self, cpu: Cpu) -> Self {
+        self.cpu = Some(cpu);
+        self
+    }
+
+    /// Also counts the threads and processes that the target starts after the event is opened.
+    pub const fn inherit(mut self) -> Self {
+        self.flags = self.flags.union(AttrFlags::INHERIT);
+        self
+    }
+
+    /// Starts counting when the target next calls `exec`.
+    pub const fn enable_on_exec(mut self) -> Self {
+        self.flags = self.flags.union(AttrFlags::ENABLE_ON_EXEC);
+        self
+    }
+}
+
+/// The calling thread.
+impl Default for Target {
+    fn default() -> Self {
+        Self::calling_thread()
+    }
+}

@@ -1,0 +1,248 @@
+//! The fast counters: one pinned group on the calling thread.
+
+use core::hint::black_box;
+use core::marker::PhantomData;
+
+use bareperf_core::abi::Times;
+
+use super::reader::{Reader, Wanted};
+use super::registers::{Registers, Scheduling};
+use crate::error::Cause;
+use crate::open::Plan;
+use crate::{
+    Count, Dynamic, Error, Event, Events, Fence, Fenced, Operation, ReadPath, Shape, Unfenced,
+};
+
+/// Events on the calling thread, read from the CPU's registers with no system call.
+///
+/// They count from the moment they open, as one pinned group. So every number is a whole count,
+/// and losing the counters is an error. Where a register cannot be read, a read falls back to
+/// `read(2)` and gives the same result; [`read_path`](Self::read_path) tells which happens.
+///
+/// ```
+/// use bareperf::{Event, ThreadCounters};
+///
+/// let counters = ThreadCounters::open([Event::CYCLES.user(), Event::INSTRUCTIONS.user()]);
+/// match counters {
+///     Ok(counters) => {
+///         let (sum, [cycles, instructions]) = counters.measure(|| (0..1000u64).sum::<u64>())?;
+///         println!("{sum}: {cycles} cycles, {instructions} instructions");
+///     }
+///     Err(why) => println!("{why}"),
+/// }
+/// # Ok::<(), bareperf::Error>(())
+/// ```
+///
+/// Reads neither allocate nor lock, and are right across context switches, migration and counter
+/// wrap, and inside a signal handler. In a forked child they give
+/// [`ErrorKind::Forked`](crate::ErrorKind::Forked).
+///
+/// Another thread would read the wrong registers, so the counters can be neither sent nor shared:
+///
+/// ```compile_fail,E0277
+/// # use bareperf::{Event, ThreadCounters};
+/// let counters = ThreadCounters::open([Event::TASK_CLOCK]).unwrap();
+/// std::thread::spawn(move || counters.read_raw());
+/// ```
+///
+/// # What can still crash
+/// A read faults if an administrator revokes user access while counters are open, or if a signal
+/// handler forks in the middle of a read and the child returns into it.
+#[derive(Debug)]
+pub struct ThreadCounters<S: Shape = Dynamic, F: Fence = Unfenced> {
+    registers: Registers,
+    events: S::Each<Event>,
+    reader: Reader,
+    fence: PhantomData<F>,
+}
+
+static_assertions::assert_not_impl_any!(ThreadCounters: Send, Sync);
+
+impl<S: Shape> ThreadCounters<S> {
+    /// Opens the events, running.
+    ///
+    /// An event that names no privilege level counts all that is permitted; see
+    /// [`Event::is_narrowed`]. One software event in the list makes every read a system call.
+    ///
+    /// # Errors
+    /// If an event cannot be opened, or the PMU has too few free counters for them all.
+    pub fn open(events: impl Events<Shape = S>) -> Result<Self, Error> {
+        let mut plan = Plan::new(events.requests())?;
+        let mut registers = Registers::new(&plan)?;
+        let all = plan.all();
+        let reader = Reader::open(&mut registers, &mut plan, all, Scheduling::Pinned)?;
+        // A pinned group that does not fit opens and starts well, and fails only when read.
+        reader
+            .read_by_syscall(&registers, &mut [])
+            .map_err(|error| error.blaming(0, &plan.event(0)))?;
+        Ok(Self { registers, events: plan.events::<S>(), reader, fence: PhantomData })
+    }
+
+    /// The same counters, with a fence on both sides of every read.
+    #[must_use]
+    pub fn fenced(self) -> ThreadCounters<S, Fenced> {
+        ThreadCounters {
+            registers: self.registers,
+            events: self.events,
+            reader: self.reader,
+            fence: PhantomData,
+        }
+    }
+}
+
+impl<S: Shape, F: Fence> ThreadCounters<S, F> {
+    /// Each event's count since the open. This is the read for hot loops.
+    ///
+    /// # Errors
+    /// If the group lost its counters, or in a forked child.
+    #[inline(always)]
+    pub fn read_raw(&self) -> Result<S::Each<u64>, Error> {
+        let mut counts = S::map(&self.events, |_| 0);
+        F::fence();
+        if !self.registers.pages.read_raw(counts.as_mut()) {
+            counts = self.read_raw_slowly()?;
+        }
+        F::fence();
+        Ok(counts)
+    }
+
+    /// Each event's count with its unit, and the time that the thread has run since the open.
+    ///
+    /// # Errors
+    /// As for [`read_raw`](Self::read_raw).
+    #[inline(always)]
+    pub fn read(&self) -> Result<S::Each<Count>, Error> {
+        let mut counts = S::map(&self.events, |_| (0, Times::ZERO));
+        F::fence();
+        for (slot, count) in counts.as_mut().iter_mut().enumerate() {
+            match self.registers.pages.read_timed(slot) {
+                Some(timed) => *count = timed,
+                None => {
+                    counts = self.read_slowly(Wanted::CountAndTimes)?;
+                    break;
+                }
+            }
+        }
+        F::fence();
+        let mut counts = counts.as_ref().iter().copied();
+        Ok(S::map(&self.events, |event| {
+            let (raw, times) = counts.next().unwrap_or_default();
+            Count::new(event, raw, times)
+        }))
+    }
+
+    /// Runs `work`, and returns its result with what it cost.
+    ///
+    /// The compiler cannot move the work out of the region, unless its inputs are constants; pass
+    /// those through [`black_box`]. The counts include the cost of an empty region; see
+    /// [`calibrate`](Self::calibrate).
+    ///
+    /// # Errors
+    /// As for [`read_raw`](Self::read_raw). The work's result is then dropped; to keep it, use
+    /// [`start`](Self::start).
+    #[inline(always)]
+    pub fn measure<R>(&self, work: impl FnOnce() -> R) -> Result<(R, S::Each<u64>), Error> {
+        let region = self.start()?;
+        let result = run_here(work);
+        Ok((result, region.stop()?))
+    }
+
+    /// Begins a region. Regions may nest and overlap, since the counters themselves never stop.
+    ///
+    /// # Errors
+    /// As for [`read_raw`](Self::read_raw).
+    #[inline(always)]
+    pub fn start(&self) -> Result<Region<'_, S, F>, Error> {
+        Ok(Region { counters: self, begin: self.read_raw()? })
+    }
+
+    /// The events, as they were opened.
+    #[must_use]
+    pub fn events(&self) -> &S::Each<Event> {
+        &self.events
+    }
+
+    /// How [`read_raw`](Self::read_raw) and regions read now, found by trying.
+    #[must_use]
+    pub fn read_path(&self) -> ReadPath {
+        self.reader.path(&self.registers, Wanted::Count)
+    }
+
+    /// How [`read`](Self::read) reads now. It also needs a clock from the kernel.
+    #[must_use]
+    pub fn timed_read_path(&self) -> ReadPath {
+        self.reader.path(&self.registers, Wanted::CountAndTimes)
+    }
+
+    /// Insists that [`read_path`](Self::read_path) is [`ReadPath::UserSpace`].
+    ///
+    /// # Errors
+    /// [`ErrorKind::NotSupported`](crate::ErrorKind::NotSupported), with the reason, if it is not.
+    pub fn require_user_space(self) -> Result<Self, Error> {
+        match self.read_path() {
+            ReadPath::UserSpace => Ok(self),
+            ReadPath::Syscall(why) => Err(Error::new(Operation::Open, Cause::SyscallReads(why))),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn read_raw_slowly(&self) -> Result<S::Each<u64>, Error> {
+        // Most often a context switch fell into the read, and a second try is all it takes.
+        let mut counts = S::map(&self.events, |_| 0);
+        if self.registers.pages.read_raw(counts.as_mut()) {
+            return Ok(counts);
+        }
+        Ok(S::map(&self.read_slowly(Wanted::Count)?, |(raw, _)| *raw))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn read_slowly(&self, wanted: Wanted) -> Result<S::Each<(u64, Times)>, Error> {
+        let mut counts = S::map(&self.events, |_| (0, Times::ZERO));
+        let read = self.reader.read(&self.registers, wanted, |member, raw, times| {
+            if let Some(count) = counts.as_mut().get_mut(member) {
+                *count = (raw, times);
+            }
+        });
+        match (read, self.events.as_ref().first()) {
+            (Ok(()), _) => Ok(counts),
+            (Err(error), Some(leader)) => Err(error.blaming(0, leader)),
+            (Err(error), None) => Err(error),
+        }
+    }
+}
+
+/// Hides the work's inputs and result from the optimiser, which ties it to this spot.
+#[inline(always)]
+pub(super) fn run_here<R>(work: impl FnOnce() -> R) -> R {
+    // There is nothing to hide in a value of no size, and hiding it would cost instructions.
+    #[inline(always)]
+    fn opaque<T>(value: T) -> T {
+        if size_of::<T>() == 0 { value } else { black_box(value) }
+    }
+    opaque(opaque(work)())
+}
+
+/// A stretch of code being measured, from [`ThreadCounters::start`].
+#[derive(Debug)]
+#[must_use = "a region measures nothing unless it is stopped"]
+pub struct Region<'a, S: Shape = Dynamic, F: Fence = Unfenced> {
+    counters: &'a ThreadCounters<S, F>,
+    begin: S::Each<u64>,
+}
+
+impl<S: Shape, F: Fence> Region<'_, S, F> {
+    /// Ends the region, and returns each event's count within it.
+    ///
+    /// # Errors
+    /// As for [`ThreadCounters::read_raw`].
+    #[inline(always)]
+    pub fn stop(self) -> Result<S::Each<u64>, Error> {
+        let mut counts = self.counters.read_raw()?;
+        for (count, begin) in counts.as_mut().iter_mut().zip(self.begin.as_ref()) {
+            *count = count.wrapping_sub(*begin);
+        }
+        Ok(counts)
+    }
+}

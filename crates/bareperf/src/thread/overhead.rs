@@ -1,0 +1,62 @@
+//! The cost of measuring.
+
+use crate::{Dynamic, Error, Fence, Shape, ThreadCounters};
+
+const EMPTY_REGIONS: usize = 256;
+
+/// What each event counts in a region with nothing in it.
+///
+/// ```
+/// use bareperf::{Event, ThreadCounters};
+///
+/// let counters = ThreadCounters::open([Event::TASK_CLOCK])?;
+/// let overhead = counters.calibrate()?;
+/// let (_, gross) = counters.measure(|| vec![1u8; 4096])?;
+/// let [nanoseconds] = overhead.subtract_from(gross);
+/// assert!(nanoseconds < gross[0]);
+/// # Ok::<(), bareperf::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Overhead<S: Shape = Dynamic>(S::Each<u64>);
+
+impl<S: Shape> Overhead<S> {
+    /// The cost in each event.
+    #[must_use]
+    pub fn counts(&self) -> &S::Each<u64> {
+        &self.0
+    }
+
+    /// A region's counts less this cost, stopping at 0.
+    #[inline]
+    #[must_use]
+    pub fn subtract_from(&self, mut region: S::Each<u64>) -> S::Each<u64> {
+        region
+            .as_mut()
+            .iter_mut()
+            .zip(self.0.as_ref())
+            .for_each(|(count, cost)| *count = count.saturating_sub(*cost));
+        region
+    }
+}
+
+impl<S: Shape, F: Fence> ThreadCounters<S, F> {
+    /// Measures 256 empty regions, and keeps each event's least count: noise only ever adds.
+    ///
+    /// Reads are inlined, so the compiler may spend an instruction or two more on a region
+    /// elsewhere.
+    ///
+    /// # Errors
+    /// As for [`read_raw`](Self::read_raw).
+    pub fn calibrate(&self) -> Result<Overhead<S>, Error> {
+        let mut least = S::map(self.events(), |_| u64::MAX);
+        for _ in 0..EMPTY_REGIONS {
+            let counts = self.start()?.stop()?;
+            least
+                .as_mut()
+                .iter_mut()
+                .zip(counts.as_ref())
+                .for_each(|(least, count)| *least = (*least).min(*count));
+        }
+        Ok(Overhead(least))
+    }
+}

@@ -1,0 +1,87 @@
+//! Opening events on the calling thread together with their pages.
+//!
+//! Reading a register is safe only for the thread's own events, and only with the machine's kinds
+//! of core in mind. This file is where both are ensured.
+
+#![allow(unsafe_code, reason = "vouches for the events that it maps")]
+
+use core::ops::Range;
+
+use bareperf_core::abi::AttrFlags;
+use bareperf_core::sysfs::CoreMix;
+use bareperf_linux::{CounterPages, Snapshot, Unreadable};
+
+use crate::open::{OpenGroup, Place, Plan, Settings};
+use crate::{Error, Fallback, Operation, ReadFormat};
+
+#[derive(Debug)]
+pub(super) struct Registers {
+    pub(super) pages: CounterPages,
+    mix: Option<CoreMix>,
+}
+
+/// Whether a group may be multiplexed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Scheduling {
+    Pinned,
+    Multiplexed,
+}
+
+impl Registers {
+    pub(super) fn new(plan: &Plan<'_>) -> Result<Self, Error> {
+        let pages = CounterPages::new().map_err(|errno| Error::os(Operation::Map, errno))?;
+        Ok(Self { pages, mix: plan.cores.mix() })
+    }
+
+    /// Opens and starts a group, with its pages in the slots from `members.start` on. Also tells
+    /// what rules out user reads for good, if anything does.
+    pub(super) fn open(
+        &mut self,
+        plan: &mut Plan<'_>,
+        members: Range<usize>,
+        scheduling: Scheduling,
+    ) -> Result<(OpenGroup, Option<Fallback>), Error> {
+        let mut obstacle = match (self.mix, scheduling) {
+            _ if !members.clone().all(|index| plan.cores.count(&plan.event(index))) => {
+                Some(Fallback::SoftwareEvent)
+            }
+            (Some(CoreMix::Uniform), _) | (Some(CoreMix::IntelHybrid), Scheduling::Pinned) => None,
+            (Some(_), _) => Some(Fallback::MixedCores),
+            (None, _) => Some(Fallback::UnknownCores),
+        };
+        let format = if members.len() > 1 {
+            ReadFormat::TIMES | ReadFormat::GROUP
+        } else {
+            ReadFormat::TIMES
+        };
+        let flags =
+            if scheduling == Scheduling::Pinned { AttrFlags::PINNED } else { AttrFlags::empty() };
+        let settings =
+            Settings { user_reads: obstacle.is_none(), ..Settings::counting(format, flags) };
+        let group = plan.open(members.clone(), Place::CALLING_THREAD, &settings)?;
+        if obstacle.is_none() {
+            let mut slots = group.descriptors().zip(members.start..CounterPages::SLOTS);
+            // SAFETY: this thread has just opened the events on itself, on any CPU, not inherited.
+            let mapped = slots
+                .try_for_each(|(descriptor, slot)| unsafe { self.pages.map(slot, descriptor.fd) });
+            obstacle = mapped.err().map(|_| Fallback::NotMapped);
+        }
+        group.start().map_err(|error| error.blaming(members.start, &plan.event(members.start)))?;
+        if obstacle.is_none() && self.mix == Some(CoreMix::Uniform) {
+            // SAFETY: the cores are all of one kind.
+            members.for_each(|slot| unsafe { self.pages.arm(slot) });
+        }
+        Ok((group, obstacle))
+    }
+
+    #[inline]
+    pub(super) fn mixed_cores(&self) -> bool {
+        self.mix != Some(CoreMix::Uniform)
+    }
+
+    #[inline]
+    pub(super) fn snapshot(&self, slot: usize, with_clock: bool) -> Result<Snapshot, Unreadable> {
+        // SAFETY: `mixed_cores` is false only where the cores are known to be of one kind.
+        unsafe { self.pages.snapshot(slot, with_clock, self.mixed_cores()) }
+    }
+}
