@@ -1,0 +1,21 @@
+//! Safe wrappers for what tests do to their own process.
+
+mod child;
+mod limits;
+mod machine;
+mod signal;
+
+pub use child::{Child, Outcome, captured, in_child};
+pub use limits::{
+    become_nobody, become_ordinary_user, install_filter, is_root, refuse_syscall, set_limit,
+};
+pub use machine::{
+    Setting, allowed_cpus, core_pmus, current_cpu, hide_directory, mappings, open_fds, pin_to_cpu,
+    tracepoint_id,
+};
+pub use signal::{Interrupter, on_signal};
+
+#[track_caller]
+pub(crate) fn check(result: impl Into<i64>) {
+    assert!(result.into() >= 0, "{}", std::io::Error::last_os_error());
+}

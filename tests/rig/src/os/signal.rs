@@ -1,0 +1,73 @@
+//! Signal handlers and timers.
+
+#![allow(unsafe_code, reason = "sigaction and timers")]
+
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
+use std::time::Duration;
+
+use super::check;
+
+/// The handler of a signal, with its details and the interrupted context.
+pub type Handler = extern "C" fn(i32, *mut libc::siginfo_t, *mut libc::c_void);
+
+/// Installs a handler that may interrupt itself.
+pub fn on_signal(signal: i32, handler: Handler) {
+    set_action(signal, handler as usize, libc::SA_SIGINFO | libc::SA_NODEFER);
+}
+
+fn set_action(signal: i32, handler: usize, flags: i32) {
+    // SAFETY: all zeros is an empty action, and the handler has the signature that the flags say.
+    unsafe {
+        let action =
+            libc::sigaction { sa_sigaction: handler, sa_flags: flags, ..std::mem::zeroed() };
+        check(libc::sigaction(signal, &action, std::ptr::null_mut()));
+    }
+}
+
+static WORK: AtomicPtr<&dyn Fn()> = AtomicPtr::new(std::ptr::null_mut());
+
+/// Interrupts the calling thread again and again, and runs a closure in the signal handler.
+/// Interrupted system calls are not restarted.
+#[derive(Debug)]
+#[must_use]
+pub struct Interrupter<'a> {
+    timer: libc::timer_t,
+    work: PhantomData<&'a ()>,
+}
+
+impl<'a> Interrupter<'a> {
+    /// Starts the timer.
+    pub fn every(interval: Duration, work: &'a &'a dyn Fn()) -> Self {
+        extern "C" fn handler(_: i32) {
+            // SAFETY: the closure outlives the interrupter, whose drop stops the signals.
+            unsafe { (*WORK.load(SeqCst))() }
+        }
+        WORK.store(std::ptr::from_ref(work).cast_mut().cast(), SeqCst);
+        set_action(libc::SIGPROF, handler as extern "C" fn(i32) as usize, 0);
+        let period = libc::timespec { tv_sec: 0, tv_nsec: interval.subsec_nanos().into() };
+        let mut timer = std::ptr::null_mut();
+        // SAFETY: all zeros is an empty event, and every pointer is to a local.
+        unsafe {
+            let mut event: libc::sigevent = std::mem::zeroed();
+            (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, libc::SIGPROF);
+            event.sigev_notify_thread_id = libc::gettid();
+            check(libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut timer));
+            check(libc::timer_settime(
+                timer,
+                0,
+                &libc::itimerspec { it_interval: period, it_value: period },
+                std::ptr::null_mut(),
+            ));
+        }
+        Self { timer, work: PhantomData }
+    }
+}
+
+impl Drop for Interrupter<'_> {
+    fn drop(&mut self) {
+        set_action(libc::SIGPROF, libc::SIG_IGN, 0);
+        // SAFETY: this value owns the timer.
+        check(unsafe { libc::timer_delete(self.timer) });
+    }
+}

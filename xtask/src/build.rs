@@ -1,0 +1,99 @@
+//! Building the programs that tests and guests run.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use object::read::elf::{ElfFile64, ProgramHeader};
+use object::{Endianness, elf};
+
+use crate::arch::Arch;
+use crate::provision;
+use crate::shell::{Run, workspace};
+
+/// The executables of one build.
+#[derive(Debug)]
+pub struct Programs(Vec<(String, PathBuf)>);
+
+impl Programs {
+    pub fn get(&self, name: &str) -> Result<PathBuf> {
+        let found = self.0.iter().find(|(built, _)| built == name);
+        found
+            .map(|(_, path)| path.clone())
+            .with_context(|| format!("the build made no program called {name}"))
+    }
+}
+
+fn programs(cargo: &mut Command) -> Result<Programs> {
+    let messages = cargo.arg("--message-format=json-render-diagnostics").read()?;
+    let messages =
+        messages.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
+    let executable = |message: serde_json::Value| {
+        Some((
+            message["target"]["name"].as_str()?.to_owned(),
+            message["executable"].as_str()?.into(),
+        ))
+    };
+    Ok(Programs(messages.filter_map(executable).collect()))
+}
+
+/// A cargo that links static programs, which run in a guest that has nothing else.
+pub fn static_cargo(arch: Arch) -> Result<Command> {
+    let mut cargo = provision::cargo_for(arch)?;
+    let setting = |name: &str| {
+        format!("CARGO_TARGET_{}_{name}", arch.rust_target().to_uppercase().replace('-', "_"))
+    };
+    cargo
+        .env_remove("RUSTFLAGS")
+        .env(setting("RUSTFLAGS"), "-C target-feature=+crt-static -C relocation-model=static");
+    if arch != Arch::HOST {
+        cargo.env(setting("LINKER"), provision::cross_linker(arch)?);
+    }
+    Ok(cargo)
+}
+
+/// Static release builds of the targets that `selection` names.
+pub fn release(arch: Arch, selection: &[&str]) -> Result<Programs> {
+    programs(
+        static_cargo(arch)?
+            .args(["build", "--release", "--target", &arch.rust_target()])
+            .args(selection),
+    )
+}
+
+/// Builds for this machine in the test profile, which checks for overflow.
+pub fn for_tests(selection: &[&str]) -> Result<Programs> {
+    programs(provision::cargo_for(Arch::HOST)?.args(["test", "--no-run"]).args(selection))
+}
+
+/// A cargo inside the crate that has no libc.
+pub fn no_libc_cargo(arch: Arch) -> Result<Command> {
+    let mut cargo = provision::cargo_for(arch)?;
+    cargo.current_dir(workspace().join("tests/no-libc")).env_remove("RUSTFLAGS");
+    cargo.env("CARGO_TARGET_DIR", workspace().join("target/no-libc").join(arch.name()));
+    Ok(cargo)
+}
+
+pub const NO_LIBC_PROGRAMS: [&str; 2] = ["count", "never_panics"];
+
+pub fn no_libc(arch: Arch) -> Result<Programs> {
+    let built = programs(no_libc_cargo(arch)?.args([
+        "build",
+        "--release",
+        "--target",
+        &arch.rust_target(),
+    ]))?;
+    built.0.iter().try_for_each(|(_, path)| ensure_standalone(path))?;
+    Ok(built)
+}
+
+/// A loader or a dynamic section would mean a shared libc, and thread-local storage a static one.
+fn ensure_standalone(program: &Path) -> Result<()> {
+    let bytes = std::fs::read(program)?;
+    let file = ElfFile64::<Endianness>::parse(&*bytes)?;
+    let mut kinds = file.elf_program_headers().iter().map(|header| header.p_type(file.endian()));
+    let needs_runtime =
+        kinds.any(|kind| [elf::PT_INTERP, elf::PT_DYNAMIC, elf::PT_TLS].contains(&kind));
+    ensure!(!needs_runtime, "{} depends on a C runtime", program.display());
+    Ok(())
+}

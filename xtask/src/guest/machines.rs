@@ -1,0 +1,86 @@
+//! The guests, and what each must offer.
+
+use crate::arch::Arch;
+use crate::provision::Kernel;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Guest {
+    pub name: &'static str,
+    pub arch: Arch,
+    pub kernel: Kernel,
+    pub cpu: &'static str,
+    pub cpus: u8,
+    /// With `Some(n)`, time advances by 2^n ns an instruction, and instructions can be counted.
+    pub icount_shift: Option<u8>,
+    pub user_access: bool,
+    /// The needs of tests, by name, that this guest fails without. So none passes by skipping.
+    pub offers: &'static str,
+}
+
+/// What every guest offers.
+pub const ALWAYS_OFFERED: &str =
+    "PerfEvents KernelCounts Root Guest Breakpoints Tracepoints UserClock";
+
+pub const ARM_EXACT: Guest = Guest {
+    name: "arm-6.12-exact",
+    arch: Arch::Aarch64,
+    kernel: Kernel::V6_12,
+    cpu: "max,pauth=off",
+    cpus: 1,
+    icount_shift: Some(0),
+    user_access: true,
+    offers: "Pmu Instructions UserReads Counters64 ExactCounts",
+};
+
+const X86: Guest = Guest {
+    name: "x86-6.12",
+    arch: Arch::X86_64,
+    kernel: Kernel::V6_12,
+    cpu: "max",
+    cpus: 1,
+    icount_shift: None,
+    user_access: false,
+    offers: "NoPmu RdpmcTraps",
+};
+
+/// For the benchmark: its TSC counts instructions.
+pub const X86_EXACT: Guest = Guest { name: "x86-6.12-exact", icount_shift: Some(0), ..X86 };
+
+pub const GUESTS: [Guest; 5] = [
+    ARM_EXACT,
+    Guest {
+        name: "arm-6.1-32bit",
+        kernel: Kernel::V6_1,
+        cpu: "neoverse-n1",
+        offers: "Pmu Instructions UserReads Counters32 ExactCounts",
+        ..ARM_EXACT
+    },
+    Guest {
+        name: "arm-6.12-smp",
+        cpu: "neoverse-n1",
+        cpus: 2,
+        icount_shift: Some(3),
+        offers: "Pmu UserReads Counters32 TwoCpus FastWrap",
+        ..ARM_EXACT
+    },
+    Guest {
+        name: "arm-6.1-no-access",
+        kernel: Kernel::V6_1,
+        cpus: 2,
+        icount_shift: None,
+        user_access: false,
+        offers: "Pmu NoUserReads TwoCpus",
+        ..ARM_EXACT
+    },
+    X86,
+];
+
+impl Guest {
+    pub fn named(name: &str) -> Result<Self, String> {
+        let names = || GUESTS.map(|guest| guest.name).join(", ");
+        GUESTS
+            .into_iter()
+            .find(|guest| guest.name == name)
+            .ok_or_else(|| format!("the guests are {}", names()))
+    }
+}

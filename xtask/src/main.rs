@@ -1,0 +1,37 @@
+//! `cargo xtask`: tests and measurements, on the host and in QEMU guests.
+
+mod arch;
+mod bench;
+mod build;
+mod guest;
+mod provision;
+mod shell;
+mod test;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+#[derive(Debug, Parser)]
+#[command(bin_name = "cargo xtask", about)]
+struct Arguments {
+    #[command(subcommand)]
+    task: Task,
+}
+
+#[derive(Debug, Subcommand)]
+enum Task {
+    /// Check the format, lints and docs, then run the tests on the host and in every guest
+    Test(test::Options),
+    /// Run an example in a guest that has a PMU
+    Guest(guest::example::Options),
+    /// Count the instructions that each read takes
+    Bench,
+}
+
+fn main() -> Result<()> {
+    match Arguments::parse().task {
+        Task::Test(options) => test::run(&options),
+        Task::Guest(options) => guest::example::run(&options),
+        Task::Bench => bench::run(),
+    }
+}

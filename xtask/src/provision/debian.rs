@@ -1,0 +1,100 @@
+//! What runs inside the guests, from Debian 12, whichever system the host runs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::apt::{Apt, fetched};
+use crate::arch::Arch;
+use crate::shell::{Run, cache};
+
+const MIRROR_VARIABLE: &str = "BAREPERF_DEBIAN_MIRROR";
+const KEYRING: &str = "usr/share/keyrings/debian-archive-keyring.gpg";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kernel {
+    V6_1,
+    V6_12,
+}
+
+/// The path of the kernel's image.
+pub fn kernel(kernel: Kernel, arch: Arch) -> Result<PathBuf> {
+    let series = if kernel == Kernel::V6_1 { "" } else { "-6.12" };
+    let package = format!("linux-image{series}-cloud-{}", arch.debian());
+    let directory = fetched(&package, |directory| {
+        let (apt, unpacked) = (bookworm(arch)?, tempfile::tempdir_in(directory)?);
+        apt.unpack(&[apt.behind(&package)?], unpacked.path())?;
+        let mut boot = fs::read_dir(unpacked.path().join("boot"))?.filter_map(Result::ok);
+        let image = boot
+            .find(|file| file.file_name().to_string_lossy().starts_with("vmlinuz"))
+            .context("no image")?;
+        Ok(fs::rename(image.path(), directory.join("vmlinuz"))?)
+    });
+    let directory = directory.with_context(|| {
+        format!(
+            "no guest kernel; set {MIRROR_VARIABLE} to a Debian mirror, or copy the image of Debian 12's {package} \
+             to target/rig/unpacked/{package}/vmlinuz"
+        )
+    })?;
+    Ok(directory.join("vmlinuz"))
+}
+
+/// apt as an empty Debian 12 system of that architecture would have it.
+fn bookworm(arch: Arch) -> Result<Apt> {
+    let name = format!("bookworm-{}", arch.debian());
+    let state = cache(&format!("apt/{name}"))?;
+    let (mirror, options) = (mirror()?, format!("[signed-by={}]", keyring()?.display()));
+    let sources = format!(
+        "deb {options} {mirror} bookworm main\ndeb {options} {mirror}-security bookworm-security main\n"
+    );
+    fs::write(state.join("sources.list"), sources)?;
+    fs::write(state.join("status"), "")?;
+    fs::create_dir_all(state.join("none"))?;
+    let (state, arch) = (state.display(), arch.debian());
+    let settings = format!(
+        "Dir::Etc::SourceList \"{state}/sources.list\";\nDir::Etc::SourceParts \"{state}/none\";\n\
+         Dir::State::status \"{state}/status\";\nAPT::Architecture \"{arch}\";\n\
+         #clear APT::Architectures;\nAPT::Architectures {{ \"{arch}\"; }};\n"
+    );
+    Apt::new(&name, &settings)
+}
+
+/// The mirror that the user named, or that this machine uses, or that apt's own templates name.
+fn mirror() -> Result<String> {
+    let named = match std::env::var(MIRROR_VARIABLE) {
+        Ok(mirror) => mirror,
+        Err(_) => fs::read_to_string(fetched("debian-mirror", find_mirror)?.join("address"))?,
+    };
+    Ok(named.trim().trim_end_matches('/').to_owned())
+}
+
+fn find_mirror(directory: &Path) -> Result<()> {
+    let apt = Apt::of_this_machine()?;
+    let in_use =
+        apt.get().args(["indextargets", "--format", "$(REPO_URI)", "Label: Debian"]).read()?;
+    let address = match in_use.lines().find(|uri| uri.ends_with("/debian/")) {
+        Some(address) => address.to_owned(),
+        None => {
+            apt.unpack(&["python-apt-common"], directory)?;
+            let template =
+                fs::read_to_string(directory.join("usr/share/python-apt/templates/Debian.info"))?;
+            template
+                .lines()
+                .find_map(|line| line.strip_prefix("BaseURI: "))
+                .context("no mirror is known")?
+                .to_owned()
+        }
+    };
+    Ok(fs::write(directory.join("address"), address)?)
+}
+
+fn keyring() -> Result<PathBuf> {
+    let installed = Path::new("/").join(KEYRING);
+    if installed.exists() {
+        return Ok(installed);
+    }
+    let package = "debian-archive-keyring";
+    Ok(fetched(package, |directory| Apt::of_this_machine()?.unpack(&[package], directory))?
+        .join(KEYRING))
+}

@@ -1,0 +1,11 @@
+//! Getting what the guests need. Nothing is installed on the system: Debian packages are unpacked
+//! under `target/rig`, and found there the next time.
+
+mod apt;
+mod debian;
+mod rust;
+mod tools;
+
+pub use debian::{Kernel, kernel};
+pub use rust::cargo_for;
+pub use tools::{cross_linker, qemu};

@@ -1,0 +1,58 @@
+//! A Rust toolchain that has the standard library for an architecture.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::arch::Arch;
+use crate::shell::{Run, cache, workspace};
+
+/// `cargo`, in the workspace, able to build for `arch`.
+pub fn cargo_for(arch: Arch) -> Result<Command> {
+    let target = arch.rust_target();
+    let mut cargo = Command::new("cargo");
+    if !has_std(Path::new("rustc"), &target) {
+        let toolchain = cache("")?.join("rust");
+        if !has_std(&toolchain.join("bin/rustc"), &target) && !add_with_rustup(&target) {
+            install_from_conda(&toolchain, &target).with_context(|| {
+                format!("no Rust for {target}; install it with `rustup target add {target}`")
+            })?;
+        }
+        if !has_std(Path::new("rustc"), &target) {
+            cargo = Command::new(toolchain.join("bin/cargo"));
+            let path = std::env::var_os("PATH").unwrap_or_default();
+            let paths = [toolchain.join("bin")].into_iter().chain(std::env::split_paths(&path));
+            cargo
+                .env("PATH", std::env::join_paths(paths)?)
+                .env("CARGO_TARGET_DIR", cache("rust-target")?);
+        }
+    }
+    cargo.current_dir(workspace());
+    Ok(cargo)
+}
+
+fn has_std(rustc: &Path, target: &str) -> bool {
+    let directory =
+        Command::new(rustc).args(["--print", "target-libdir", "--target", target]).read();
+    directory.is_ok_and(|directory| Path::new(directory.trim()).exists())
+}
+
+fn add_with_rustup(target: &str) -> bool {
+    eprintln!("fetching Rust for {target}");
+    Command::new("rustup").args(["target", "add", target]).read().is_ok()
+        && has_std(Path::new("rustc"), target)
+}
+
+/// A standard library fits only its own compiler, so this brings a whole toolchain.
+fn install_from_conda(prefix: &Path, target: &str) -> Result<()> {
+    let version = concat!(env!("CARGO_PKG_RUST_VERSION"), ".0");
+    let mut micromamba = Command::new("micromamba");
+    micromamba
+        .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
+        .arg(prefix);
+    micromamba
+        .args([format!("rust={version}"), format!("rust-std-{target}={version}")])
+        .read()
+        .map(drop)
+}

@@ -1,0 +1,45 @@
+//! Programs that run on the host: the installed one if there is one, or else a private copy.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::apt::{Apt, fetched};
+use crate::arch::Arch;
+use crate::shell::find_on_path;
+
+pub fn qemu(arch: Arch) -> Result<PathBuf> {
+    let package = if arch == Arch::Aarch64 { "qemu-system-arm" } else { "qemu-system-x86" };
+    let firmware = r#"-L "$root/usr/share/qemu" -L "$root/usr/share/seabios""#;
+    tool(&format!("qemu-system-{}", arch.name()), &[package], firmware)
+}
+
+/// A C compiler that links static programs for another architecture.
+pub fn cross_linker(arch: Arch) -> Result<PathBuf> {
+    let gcc = format!("gcc-{}-linux-gnu", arch.name().replace('_', "-"));
+    let libc = format!("libc6-dev-{}-cross", arch.debian());
+    tool(&format!("{}-linux-gnu-gcc", arch.name()), &[&gcc, &libc], r#"--sysroot="$root""#)
+}
+
+/// A private copy is run through a script, which points it to its libraries and passes `arguments`.
+fn tool(program: &str, packages: &[&str], arguments: &str) -> Result<PathBuf> {
+    if let Some(installed) = find_on_path(program) {
+        return Ok(installed);
+    }
+    let directory = fetched(program, |directory| {
+        let apt = Apt::of_this_machine()?;
+        apt.unpack(&apt.with_dependencies(packages)?, directory)?;
+        let libraries = format!("lib/{}-linux-gnu", Arch::HOST.name());
+        let script = format!(
+            "#!/bin/sh\nroot=$(dirname \"$0\")\nexport LD_LIBRARY_PATH=\"$root/usr/{libraries}:$root/{libraries}\"\n\
+             exec \"$root/usr/bin/{program}\" {arguments} \"$@\"\n"
+        );
+        fs::write(directory.join(program), script)?;
+        Ok(fs::set_permissions(directory.join(program), fs::Permissions::from_mode(0o755))?)
+    });
+    let cure =
+        || format!("no {program}; install it with `sudo apt-get install {}`", packages.join(" "));
+    Ok(directory.with_context(cure)?.join(program))
+}

@@ -1,0 +1,73 @@
+//! The tests in QEMU.
+
+use std::sync::Mutex;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::report::Report;
+use super::suite::{EXHAUSTIVE, Suite, harness_arguments};
+use crate::guest::{Boot, Guest, Plan, Session, User};
+
+const AS_ROOT: &str = "root";
+const AS_USER: &str = "ordinary user";
+
+pub fn run(report: &mut Report, guests: &[Guest], filter: Option<&str>) {
+    // They run in a guest only if the host could not run them.
+    let skipped = if report.skipped_any(EXHAUSTIVE[0]) { &[][..] } else { &EXHAUSTIVE };
+    let mut ready = Vec::new();
+    for guest in guests {
+        match Boot::prepare(*guest) {
+            Err(why) => report.not_run(guest.name, &why),
+            Ok(boot) => match plan(&boot, guest, filter, skipped) {
+                Ok(plan) => ready.push((guest.name, boot, plan)),
+                Err(error) => report.failure(guest.name, "building", &format!("{error:#}")),
+            },
+        }
+    }
+    let (queue, report) = (Mutex::new(ready.into_iter()), Mutex::new(report));
+    let next = || queue.lock().expect("no worker panics").next();
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                while let Some((name, boot, plan)) = next() {
+                    let started = Instant::now();
+                    let session = boot.run(plan);
+                    eprintln!("{name}: {} s", started.elapsed().as_secs());
+                    record(&mut report.lock().expect("no worker panics"), name, session);
+                }
+            });
+        }
+    });
+}
+
+fn plan(boot: &Boot, guest: &Guest, filter: Option<&str>, skipped: &[&str]) -> Result<Plan> {
+    let suite = Suite::build(guest.arch, filter.is_some())?;
+    let mut plan = Plan::default();
+    for (label, user, skipped) in
+        [(AS_ROOT, User::Root, skipped), (AS_USER, User::Nobody, &EXHAUSTIVE)]
+    {
+        boot.promise(&mut plan, user == User::Root);
+        plan.run(label, user, &suite.kernel_tests, &harness_arguments(filter, skipped));
+    }
+    for (label, program) in &suite.programs {
+        plan.run(label, User::Nobody, program, &[]);
+    }
+    Ok(plan)
+}
+
+fn record(report: &mut Report, guest: &str, session: Result<Session>) {
+    let session = match session {
+        Ok(session) => session,
+        Err(error) => return report.failure(guest, "booting", &format!("{error:#}")),
+    };
+    for (label, transcript) in &session.steps {
+        match label.as_str() {
+            AS_ROOT | AS_USER => report.add_tests(&format!("{guest}, {label}"), transcript),
+            _ => report.add_command(&format!("{guest}, {AS_USER}"), label, transcript),
+        }
+    }
+    if let Some(trouble) = session.trouble {
+        report.failure(guest, "running", &trouble);
+    }
+}

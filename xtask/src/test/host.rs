@@ -1,0 +1,75 @@
+//! The tests on this machine, as root and as an ordinary user.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Result, anyhow};
+
+use super::report::Report;
+use super::suite::{Suite, harness_arguments};
+use crate::arch::Arch;
+use crate::guest::User;
+use crate::provision::cargo_for;
+use crate::shell::Run;
+
+pub fn run(report: &mut Report, filter: Option<&str>) {
+    if let Err(error) = run_all(report, filter) {
+        report.failure("host", "building", &format!("{error:#}"));
+    }
+}
+
+fn run_all(report: &mut Report, filter: Option<&str>) -> Result<()> {
+    let is_root = fs::metadata("/proc/self")?.uid() == 0;
+    if filter.is_none() {
+        let mut cargo = cargo_for(Arch::HOST)?;
+        cargo.args([
+            "test",
+            "--workspace",
+            "--all-features",
+            "--no-fail-fast",
+            "--exclude",
+            "bareperf-kernel-tests",
+        ]);
+        report.tests("host, unit and doc tests", &mut cargo);
+    }
+
+    // An ordinary user may be unable to enter the workspace.
+    let directory = tempfile::tempdir()?;
+    fs::set_permissions(&directory, fs::Permissions::from_mode(0o755))?;
+    let as_user = |program: &Path| -> Result<Command> {
+        let copy = directory.path().join(program.file_name().unwrap_or_default());
+        fs::copy(program, &copy)?;
+        let mut command = Command::new(copy);
+        if is_root {
+            command.uid(User::Nobody as u32).gid(User::Nobody as u32);
+        }
+        command.current_dir(&directory);
+        Ok(command)
+    };
+    let suite = Suite::build(Arch::HOST, filter.is_some())?;
+    report.tests(
+        "host, ordinary user",
+        as_user(&suite.kernel_tests)?.args(harness_arguments(filter, &[])),
+    );
+    for (label, program) in &suite.programs {
+        report.command("host, ordinary user", label, &mut as_user(program)?);
+    }
+
+    // This run has overflow checks. The exhaustive tests need no root, and have just run as shipped.
+    let checked =
+        crate::build::for_tests(&["--package", "bareperf-kernel-tests", "--test", "kernel"])?
+            .get("kernel")?;
+    let arguments = harness_arguments(filter, &super::suite::EXHAUSTIVE);
+    if is_root {
+        report.tests("host, root", Command::new(checked).args(arguments));
+    } else if Command::new("sudo").args(["--non-interactive", "true"]).read().is_ok() {
+        report.tests("host, root", Command::new("sudo").arg(checked).args(arguments));
+    } else {
+        report
+            .not_run("host, root", &anyhow!("sudo wants a password; run `sudo --validate` first"));
+    }
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! `cargo xtask test`.
+
+mod checks;
+mod guests;
+mod host;
+mod report;
+mod suite;
+
+use anyhow::Result;
+
+use crate::guest::{GUESTS, Guest};
+use report::Report;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Part {
+    /// Format, lints and docs
+    Checks,
+    /// The tests on this machine
+    Host,
+    /// The tests in QEMU
+    Guests,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Options {
+    /// Run just this part
+    part: Option<Part>,
+    /// Boot just this guest
+    #[arg(long, value_parser = Guest::named)]
+    on: Option<Guest>,
+    /// Run just the kernel tests whose names contain this
+    #[arg(long)]
+    filter: Option<String>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let wants = |part: Part| {
+        options.part.or(options.on.map(|_| Part::Guests)).is_none_or(|only| only == part)
+    };
+    let filter = options.filter.as_deref();
+    let mut report = Report::default();
+    if wants(Part::Checks) && filter.is_none() {
+        checks::run(&mut report);
+    }
+    if wants(Part::Host) {
+        host::run(&mut report, filter);
+    }
+    if wants(Part::Guests) {
+        guests::run(&mut report, options.on.as_ref().map_or(&GUESTS, std::slice::from_ref), filter);
+    }
+    if options.part.is_none() && options.on.is_none() {
+        report.require_every_test_to_run_somewhere();
+    }
+    report.finish(std::env::var("CI").is_ok_and(|ci| ci == "true"))
+}

@@ -1,0 +1,197 @@
+//! Collecting results, and the closing table.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use crate::shell::{Run, Transcript};
+
+const TIME_LIMIT: Duration = Duration::from_secs(900);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Verdict {
+    Passed,
+    Failed,
+    Skipped(String),
+}
+
+#[derive(Debug)]
+struct Entry {
+    place: String,
+    name: String,
+    verdict: Verdict,
+}
+
+#[derive(Debug, Default)]
+pub struct Report {
+    entries: Vec<Entry>,
+    /// What could not be set up, with the cure.
+    not_run: Vec<String>,
+}
+
+fn timed(label: &str, command: &mut Command) -> Transcript {
+    let started = Instant::now();
+    let transcript = command.transcript(TIME_LIMIT);
+    eprintln!("{label}: {} s", started.elapsed().as_secs());
+    transcript.unwrap_or_else(|error| Transcript { text: format!("{error:#}"), success: false })
+}
+
+/// The name and verdict on one of libtest's result lines.
+fn parse(line: &str) -> Option<(&str, Verdict)> {
+    let (name, result) = line.strip_prefix("test ")?.split_once(" ... ")?;
+    let verdict = match result.strip_prefix("ignored") {
+        Some(reason) => Verdict::Skipped(reason.trim_matches([',', ' ', '(', ')']).to_owned()),
+        None if result == "ok" => Verdict::Passed,
+        None => Verdict::Failed,
+    };
+    Some((name.trim(), verdict))
+}
+
+impl Report {
+    fn add(&mut self, place: &str, name: &str, verdict: Verdict) {
+        self.entries.push(Entry { place: place.into(), name: name.into(), verdict });
+    }
+
+    /// Runs a command that is one test.
+    pub fn command(&mut self, place: &str, name: &str, command: &mut Command) {
+        self.add_command(place, name, &timed(name, command));
+    }
+
+    pub fn add_command(&mut self, place: &str, name: &str, transcript: &Transcript) {
+        if transcript.success {
+            self.add(place, name, Verdict::Passed)
+        } else {
+            self.failure(place, name, &transcript.text)
+        }
+    }
+
+    /// Runs a command that prints results as libtest does.
+    pub fn tests(&mut self, place: &str, command: &mut Command) {
+        self.add_tests(place, &timed(place, command));
+    }
+
+    pub fn add_tests(&mut self, place: &str, transcript: &Transcript) {
+        let results: Vec<(&str, Verdict)> = transcript.text.lines().filter_map(parse).collect();
+        let any_failed = results.iter().any(|(_, verdict)| *verdict == Verdict::Failed);
+        let is_detail =
+            |line: &&str| parse(line).is_none_or(|(_, verdict)| verdict == Verdict::Failed);
+        let details = transcript.text.lines().filter(is_detail).collect::<Vec<&str>>().join("\n");
+        if any_failed {
+            println!("\n==== {place}\n{details}\n");
+        } else if !transcript.success || results.is_empty() {
+            self.failure(place, "the test program failed or ran nothing", &details);
+        }
+        results.into_iter().for_each(|(name, verdict)| self.add(place, name, verdict));
+    }
+
+    pub fn failure(&mut self, place: &str, name: &str, details: &str) {
+        println!("\n==== {place}: {name}\n{details}\n");
+        self.add(place, name, Verdict::Failed);
+    }
+
+    pub fn not_run(&mut self, what: &str, why: &anyhow::Error) {
+        self.not_run.push(format!("{what}: {why:#}"));
+    }
+
+    pub fn skipped_any(&self, prefix: &str) -> bool {
+        self.never_run().iter().any(|name| name.starts_with(prefix))
+    }
+
+    fn never_run(&self) -> BTreeSet<String> {
+        let (skipped, ran): (Vec<&Entry>, Vec<&Entry>) =
+            self.entries.iter().partition(|entry| matches!(entry.verdict, Verdict::Skipped(_)));
+        let names = |entries: Vec<&Entry>| {
+            entries.into_iter().map(|entry| entry.name.clone()).collect::<BTreeSet<String>>()
+        };
+        &names(skipped) - &names(ran)
+    }
+
+    /// Holds only when every guest has run.
+    pub fn require_every_test_to_run_somewhere(&mut self) {
+        if self.not_run.is_empty() {
+            for name in self.never_run() {
+                self.failure(
+                    "everywhere",
+                    &name,
+                    "this test is skipped on the host and in every guest",
+                );
+            }
+        }
+    }
+
+    /// Prints the table. In CI, whatever was not run is a failure.
+    pub fn finish(self, in_ci: bool) -> Result<()> {
+        let mut places: Vec<(&str, [usize; 3])> = Vec::new();
+        let mut reasons = BTreeMap::<&str, usize>::new();
+        let mut total = [0; 3];
+        for Entry { place, verdict, .. } in &self.entries {
+            let column = match verdict {
+                Verdict::Passed => 0,
+                Verdict::Failed => 1,
+                Verdict::Skipped(reason) => {
+                    *reasons.entry(reason).or_default() += 1;
+                    2
+                }
+            };
+            let row = places.iter().position(|(known, _)| known == place).unwrap_or_else(|| {
+                places.push((place, [0; 3]));
+                places.len() - 1
+            });
+            places[row].1[column] += 1;
+            total[column] += 1;
+        }
+        println!("\n{:<36}{:>8}{:>8}{:>9}", "", "passed", "failed", "skipped");
+        places.iter().for_each(|(place, [passed, failed, skipped])| {
+            println!("{place:<36}{passed:>8}{failed:>8}{skipped:>9}")
+        });
+        println!();
+        reasons.iter().for_each(|(reason, times)| println!("skipped {times:>3} times: {reason}"));
+        let failures = self.entries.iter().filter(|entry| entry.verdict == Verdict::Failed);
+        failures.for_each(|Entry { place, name, .. }| println!("FAILED: {place}: {name}"));
+        self.not_run.iter().for_each(|what| println!("NOT RUN: {what}"));
+        let [passed, failed, skipped] = total;
+        println!("\n{passed} passed, {failed} failed, {skipped} skipped");
+        ensure!(failed == 0, "tests failed");
+        ensure!(!in_ci || self.not_run.is_empty(), "with CI=true, everything must run");
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn report(runs: &[(&str, bool)]) -> Report {
+        let mut report = Report::default();
+        runs.iter().for_each(|(text, success)| {
+            report.add_tests("here", &Transcript { text: text.to_string(), success: *success })
+        });
+        report.require_every_test_to_run_somewhere();
+        report
+    }
+
+    #[test]
+    fn a_test_must_pass_somewhere() {
+        let skipped = ("test a   ... ignored (needs a PMU)", true);
+        assert!(report(&[skipped]).finish(false).is_err());
+        assert!(report(&[skipped, ("test a ... ok", true)]).finish(false).is_ok());
+    }
+
+    #[test]
+    fn a_crash_or_an_empty_run_fails() {
+        for run in [("test a ... FAILED", true), ("test a ... ok", false), ("", true)] {
+            assert!(report(&[run]).finish(false).is_err(), "{run:?}");
+        }
+    }
+
+    #[test]
+    fn a_missing_guest_fails_only_in_ci() {
+        for in_ci in [false, true] {
+            let mut report = Report::default();
+            report.not_run("guest", &anyhow::anyhow!("no QEMU"));
+            assert_eq!(report.finish(in_ci).is_err(), in_ci);
+        }
+    }
+}
