@@ -10,8 +10,9 @@ use crate::build;
 use crate::guest::{ARM_EXACT, Boot, Plan, User, X86_EXACT};
 use crate::shell::Run;
 
-const ROWS: [(&str, &str); 5] = [
+const ROWS: [(&str, &str); 6] = [
     ("read", "one raw read"),
+    ("fenced", "the same, fenced"),
     ("read4", "four events"),
     ("scaled", "one event with its times"),
     ("region2", "an empty region, two events"),

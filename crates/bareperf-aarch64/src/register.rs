@@ -71,14 +71,14 @@ impl Register {
         value
     }
 
-    /// The register, sign-extended from [`USUAL_WIDTH`](crate::USUAL_WIDTH) bits.
+    /// `offset` plus the register, sign-extended from [`USUAL_WIDTH`](crate::USUAL_WIDTH) bits.
     ///
     /// # Safety
     /// As for [`read`](Self::read).
     #[inline(always)]
     #[must_use]
-    pub unsafe fn read_usual(self) -> i64 {
+    pub unsafe fn add_to(self, offset: i64) -> i64 {
         // SAFETY: the caller's promise.
-        i64::from(unsafe { self.read() } as i32)
+        offset.wrapping_add(i64::from(unsafe { self.read() } as i32))
     }
 }

@@ -16,10 +16,9 @@ impl Register {
     #[inline(always)]
     #[must_use]
     pub const fn from_index(index: u32) -> Option<Self> {
-        match index.checked_sub(1) {
-            Some(number) => Some(Self(number)),
-            None => None,
-        }
+        // No register has the top bit, so the decrement's own sign flag is the whole test.
+        let number = index.wrapping_sub(1);
+        if number.cast_signed() >= 0 { Some(Self(number)) } else { None }
     }
 
     /// False for the top-down metrics register, which holds packed fractions.
@@ -45,33 +44,39 @@ impl Register {
     #[inline(always)]
     #[must_use]
     pub unsafe fn read(self) -> u64 {
-        // SAFETY: the caller's promise.
-        let (low, high) = unsafe { self.halves() };
-        high << 32 | low
-    }
-
-    /// The register, sign-extended from [`USUAL_WIDTH`](crate::USUAL_WIDTH) bits.
-    ///
-    /// # Safety
-    /// As for [`read`](Self::read).
-    #[inline(always)]
-    #[must_use]
-    pub unsafe fn read_usual(self) -> i64 {
-        // SAFETY: the caller's promise.
-        let (low, high) = unsafe { self.halves() };
-        // Extending the upper half alone takes one instruction fewer than extending the whole.
-        (i64::from(high as i16) << 32).wrapping_add(low.cast_signed())
-    }
-
-    #[inline(always)]
-    unsafe fn halves(self) -> (u64, u64) {
         let (low, high): (u64, u64);
         // SAFETY: the caller vouches for the register, and only rax and rdx are written. Without
         // `nomem` the compiler keeps the instruction between the loads of the page's lock.
         unsafe {
             asm!("rdpmc", in("ecx") self.0, out("rax") low, out("rdx") high, options(nostack, preserves_flags));
         }
-        (low, high)
+        high << 32 | low
+    }
+
+    /// `offset` plus the register, sign-extended from [`USUAL_WIDTH`](crate::USUAL_WIDTH) bits.
+    ///
+    /// # Safety
+    /// As for [`read`](Self::read).
+    #[inline(always)]
+    #[must_use]
+    pub unsafe fn add_to(self, mut offset: i64) -> i64 {
+        // SAFETY: as in `read`.
+        unsafe {
+            // Left to the compiler, the sums of a group sink below all its reads, and spill.
+            asm!(
+                "rdpmc",
+                "movsx rdx, dx",
+                "shl rdx, 32",
+                "add {sum}, rax",
+                "add {sum}, rdx",
+                sum = inout(reg) offset,
+                in("ecx") self.0,
+                out("rax") _,
+                out("rdx") _,
+                options(nostack),
+            );
+        }
+        offset
     }
 }
 
@@ -85,6 +90,7 @@ pub fn fence() {
 #[inline(always)]
 #[must_use]
 pub fn timestamp() -> u64 {
-    // SAFETY: Linux lets user space run `rdtsc`, unless the process itself gave that up.
-    unsafe { x86::time::rdtsc() }
+    // SAFETY: Linux lets user space run `rdtsc`, unless the process itself gave that up. This is
+    // not the `x86` crate's, which is not inlined.
+    unsafe { core::arch::x86_64::_rdtsc() }
 }

@@ -25,43 +25,38 @@ fn stepped() -> Result<(), bareperf::Error> {
     install(Config::default());
     let [cycles, instructions, ..] = FOUR;
     let one = ThreadCounters::open([cycles])?.require_user_space()?;
-    report("read-x86_64", count_instructions(subjects::read, &one, &mut 0));
-    report(
-        "scaled-x86_64",
-        count_instructions(subjects::read_with_times, &one, &mut one.read()?[0]),
-    );
-    drop(one);
+    report("read-x86_64", count_instructions(subjects::read, &one));
+    report("scaled-x86_64", count_instructions(subjects::read_with_times, &one));
+    report("fenced-x86_64", count_instructions(subjects::read, &one.fenced()));
     let four = ThreadCounters::open(FOUR)?.require_user_space()?;
-    report("read4-x86_64", count_instructions(subjects::read_four, &four, &mut [0; 4]));
+    report("read4-x86_64", count_instructions(subjects::read_four, &four));
     drop(four);
     let two = ThreadCounters::open([cycles, instructions])?.require_user_space()?;
-    report("region2-x86_64", count_instructions(subjects::empty_region, &two, &mut [0; 2]));
+    report("region2-x86_64", count_instructions(subjects::empty_region, &two));
     Ok(())
 }
 
 /// The least that `clock` advances over a call, less what it does over a bare return.
 fn least_cost<A, B>(
     clock: impl Fn() -> u64,
-    function: extern "C" fn(&A, &mut B),
-    first: &A,
-    second: &mut B,
+    function: subjects::Subject<A, B>,
+    argument: &A,
 ) -> u64 {
     #[inline(never)]
     fn least<A, B>(
         clock: &impl Fn() -> u64,
-        function: extern "C" fn(&A, &mut B),
-        first: &A,
-        second: &mut B,
+        function: subjects::Subject<A, B>,
+        argument: &A,
     ) -> u64 {
         let costs = (0..1000).map(|_| {
             let before = clock();
-            function(first, second);
+            std::hint::black_box(function(argument));
             clock() - before
         });
         costs.min().unwrap_or(0)
     }
     let [gross, bare] = [function, subjects::nothing]
-        .map(|function| least(&clock, std::hint::black_box(function), first, second));
+        .map(|function| least(&clock, std::hint::black_box(function), argument));
     // The bare return is one instruction, which the function has too.
     gross - bare + 1
 }
@@ -72,19 +67,17 @@ fn emulated() -> Result<(), bareperf::Error> {
     let ruler = ThreadCounters::open([FOUR[1]])?.require_user_space()?;
     let clock = || ruler.read_raw().expect("the instruction counter")[0];
     let one = ThreadCounters::open([Event::CYCLES])?.require_user_space()?;
-    report("read-aarch64", least_cost(clock, subjects::read, &one, &mut 0));
-    report(
-        "scaled-aarch64",
-        least_cost(clock, subjects::read_with_times, &one, &mut one.read()?[0]),
-    );
+    report("read-aarch64", least_cost(clock, subjects::read, &one));
+    report("scaled-aarch64", least_cost(clock, subjects::read_with_times, &one));
     let two = ThreadCounters::open([Event::CYCLES; 2])?.require_user_space()?;
-    report("region2-aarch64", least_cost(clock, subjects::empty_region, &two, &mut [0; 2]));
-    drop((one, two));
+    report("region2-aarch64", least_cost(clock, subjects::empty_region, &two));
+    report("fenced-aarch64", least_cost(clock, subjects::read, &one.fenced()));
+    drop(two);
     let four = ThreadCounters::open([Event::CYCLES; 4])?.require_user_space()?;
-    report("read4-aarch64", least_cost(clock, subjects::read_four, &four, &mut [0; 4]));
+    report("read4-aarch64", least_cost(clock, subjects::read_four, &four));
     report(
         "syscall-aarch64",
-        least_cost(clock, subjects::read_by_syscall, &running(Event::CYCLES)?, &mut 0),
+        least_cost(clock, subjects::read_by_syscall, &running(Event::CYCLES)?),
     );
     Ok(())
 }
@@ -95,11 +88,11 @@ fn emulated() -> Result<(), bareperf::Error> {
 fn emulated() -> Result<(), bareperf::Error> {
     // SAFETY: Linux lets user space run `rdtsc`.
     let clock = || unsafe { std::arch::x86_64::_rdtsc() };
-    let one = least_cost(clock, subjects::thousand_instructions, &(), &mut ());
+    let one = least_cost(clock, subjects::thousand_instructions, &());
     assert!((1000..1005).contains(&one), "the TSC does not count instructions: {one} for 1,000");
     report(
         "syscall-x86_64",
-        least_cost(clock, subjects::read_by_syscall, &running(Event::PAGE_FAULTS)?, &mut 0),
+        least_cost(clock, subjects::read_by_syscall, &running(Event::PAGE_FAULTS)?),
     );
     Ok(())
 }
@@ -114,12 +107,8 @@ fn hardware() -> Result<(), bareperf::Error> {
         (0..CALLS).for_each(|_| call());
         start.elapsed().as_secs_f64() * 1e9 / f64::from(CALLS)
     };
-    let round = |_| {
-        (
-            time(&|| subjects::read(&one, &mut 0)),
-            time(&|| subjects::read_by_syscall(&counter, &mut 0)),
-        )
-    };
+    let round =
+        |_| (time(&|| _ = subjects::read(&one)), time(&|| _ = subjects::read_by_syscall(&counter)));
     let (user, syscall): (Vec<f64>, Vec<f64>) = (0..101).map(round).unzip();
     for (name, mut times) in [("read-ns", user), ("syscall-ns", syscall)] {
         times.sort_by(f64::total_cmp);

@@ -1,41 +1,50 @@
-//! The measured functions. Each calls the public API, handles the error, and stores the value.
+//! The measured functions. Each calls the public API, handles the error, and returns the value.
 
-use bareperf::{Count, Counter, Fixed, ThreadCounters};
+use std::mem::MaybeUninit;
 
-fn or_abort<T>(result: Result<T, bareperf::Error>) -> T {
-    result.unwrap_or_else(|_| std::process::abort())
+use bareperf::{Count, Counter, Fence, Fixed, ThreadCounters};
+
+/// The value is returned as it would be bare. The wrapper lets [`nothing`] have the same type.
+pub type Subject<A, R> = fn(&A) -> MaybeUninit<R>;
+
+#[inline(always)]
+fn or_abort<T>(result: Result<T, bareperf::Error>) -> MaybeUninit<T> {
+    MaybeUninit::new(result.unwrap_or_else(|_| std::process::abort()))
 }
 
 #[inline(never)]
-pub extern "C" fn read(counters: &ThreadCounters<Fixed<1>>, out: &mut u64) {
-    [*out] = or_abort(counters.read_raw());
+pub fn read<F: Fence>(counters: &ThreadCounters<Fixed<1>, F>) -> MaybeUninit<u64> {
+    or_abort(counters.read_raw().map(|[count]| count))
 }
 
 #[inline(never)]
-pub extern "C" fn read_four(counters: &ThreadCounters<Fixed<4>>, out: &mut [u64; 4]) {
-    *out = or_abort(counters.read_raw());
+pub fn read_four(counters: &ThreadCounters<Fixed<4>>) -> MaybeUninit<[u64; 4]> {
+    or_abort(counters.read_raw())
 }
 
 #[inline(never)]
-pub extern "C" fn read_with_times(counters: &ThreadCounters<Fixed<1>>, out: &mut Count) {
-    [*out] = or_abort(counters.read());
+pub fn read_with_times(counters: &ThreadCounters<Fixed<1>>) -> MaybeUninit<Count> {
+    or_abort(counters.read().map(|[count]| count))
 }
 
 #[inline(never)]
-pub extern "C" fn empty_region(counters: &ThreadCounters<Fixed<2>>, out: &mut [u64; 2]) {
-    ((), *out) = or_abort(counters.measure(|| ()));
+pub fn empty_region(counters: &ThreadCounters<Fixed<2>>) -> MaybeUninit<[u64; 2]> {
+    or_abort(counters.measure(|| ()).map(|((), counts)| counts))
 }
 
 #[inline(never)]
-pub extern "C" fn read_by_syscall(counter: &Counter, out: &mut u64) {
-    *out = or_abort(counter.read_raw());
+pub fn read_by_syscall(counter: &Counter) -> MaybeUninit<u64> {
+    or_abort(counter.read_raw())
 }
 
 #[inline(never)]
-pub extern "C" fn nothing<A, B>(_: &A, _: &mut B) {}
+pub fn nothing<A, R>(_: &A) -> MaybeUninit<R> {
+    MaybeUninit::uninit()
+}
 
 #[cfg(target_arch = "x86_64")]
 #[inline(never)]
-pub extern "C" fn thousand_instructions(_: &(), _: &mut ()) {
+pub fn thousand_instructions(_: &()) -> MaybeUninit<()> {
     bareperf_rig::workload::run_instructions(1000);
+    MaybeUninit::new(())
 }

@@ -3,7 +3,7 @@
 
 #![no_std]
 
-mod memory;
+mod compiler_support;
 
 use core::fmt;
 

@@ -79,8 +79,9 @@ impl LivePage {
     pub(super) unsafe fn read_raw(self) -> Option<u64> {
         let lock = load!(self, lock);
         let register = Register::from_index(load!(self, index))?;
+        let offset = load!(self, offset);
         // SAFETY: the page names the register, and the caller checked its capability.
-        let count = unsafe { register.read_usual() }.wrapping_add(load!(self, offset));
+        let count = unsafe { register.add_to(offset) };
         (load!(self, lock) == lock).then_some(count.cast_unsigned())
     }
 
@@ -91,10 +92,13 @@ impl LivePage {
     #[inline(always)]
     pub(super) unsafe fn read_timed(self) -> Option<(u64, Times)> {
         let lock = load!(self, lock);
-        let register =
-            Register::from_index(load!(self, index)).filter(|register| register.holds_count())?;
+        let register = Register::from_index(load!(self, index))?;
+        if !register.holds_count() {
+            return None;
+        }
+        let offset = load!(self, offset);
         // SAFETY: the page names the register, and the caller checked its capability.
-        let count = unsafe { register.read_usual() }.wrapping_add(load!(self, offset));
+        let count = unsafe { register.add_to(offset) };
         let elapsed = self.since_published(load!(self, capabilities))?;
         let times = self.published().plus(Times { enabled: elapsed, running: elapsed });
         (load!(self, lock) == lock).then_some((count.cast_unsigned(), times))

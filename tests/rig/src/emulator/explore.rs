@@ -104,7 +104,7 @@ impl<T, R> Explorer<'_, T, R> {
         let mut moments = vec![machine(|machine| machine.now())];
         let (mut recorded, mut pending, mut position, mut right) = (Vec::new(), schedule, 0, true);
         let mut result = MaybeUninit::uninit();
-        stepper::run(self.entry, counters, &mut result, &mut |address| {
+        stepper::run(self.entry, counters, &mut result, &mut |address, _| {
             while let [(stop, interruption), later @ ..] = pending
                 && *stop == position
             {

@@ -29,8 +29,8 @@ pub(super) enum Resume {
     Finish,
 }
 
-/// Called at each pause, with the address of the next instruction.
-type Hook<'a> = dyn FnMut(usize) -> Resume + 'a;
+/// Called at each pause, with the address of the next instruction and the stack pointer.
+type Hook<'a> = dyn FnMut(usize, i64) -> Resume + 'a;
 
 #[derive(Clone, Copy)]
 struct Run {
@@ -67,14 +67,18 @@ pub(super) fn run<A, B>(
 }
 
 /// The instructions that a call runs, from its entry to its `ret`.
-pub fn count_instructions<A, B>(
-    function: extern "C" fn(&A, &mut B),
-    first: &A,
-    second: &mut B,
-) -> usize {
-    let mut instructions = 0;
-    run(function, first, second, &mut |_| {
-        instructions += 1;
+pub fn count_instructions<A, R>(function: fn(&A) -> R, argument: &A) -> usize {
+    extern "C" fn call<A, R>(argument: &A, function: &mut fn(&A) -> R) {
+        std::hint::black_box(function(argument));
+    }
+    let (mut instructions, mut entry_stack) = (0, None);
+    run(call, argument, &mut { function }, &mut |address, stack| {
+        entry_stack = entry_stack.or((address == function as usize).then_some(stack));
+        match entry_stack {
+            Some(entry) if stack > entry => return Resume::Finish,
+            Some(_) => instructions += 1,
+            None => {}
+        }
         Resume::Step
     });
     instructions
@@ -106,7 +110,7 @@ pub(super) fn around_handler(
         || matches!(run.resume, Resume::RunTo(address) if address == next)
     {
         // SAFETY: `run` keeps the hook alive, and nothing else calls it meanwhile.
-        run.resume = unsafe { run.hook.as_mut() }(next);
+        run.resume = unsafe { run.hook.as_mut() }(next, stack);
     }
     match run.resume {
         Resume::RunTo(address) if address != next => run.patched = Some(patch(address)),

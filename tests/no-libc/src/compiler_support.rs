@@ -43,3 +43,11 @@ unsafe extern "C" fn bcmp(left: *const u8, right: *const u8, len: usize) -> i32 
 /// The prebuilt `core` names this, though nothing unwinds.
 #[unsafe(no_mangle)]
 extern "C" fn rust_eh_personality() {}
+
+/// On aarch64 the compiler's atomics bring a constructor that calls this. Nothing runs it, so they
+/// use the instructions that every CPU has.
+#[cfg(target_arch = "aarch64")]
+#[unsafe(no_mangle)]
+extern "C" fn getauxval(_: u64) -> u64 {
+    0
+}
