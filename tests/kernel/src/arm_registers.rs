@@ -1,10 +1,13 @@
-//! The emulator has only seven of the 32 registers. With no event open every `mrs` traps, so a
+//! The emulator has only seven of the 32 registers. With user access off every `mrs` traps, so a
 //! handler can tell which register the jump table really reached.
 
 #![allow(unsafe_code, reason = "runs and decodes a trapping instruction")]
 
+use bareperf::Event;
 use bareperf_linux::arch::Register;
 use bareperf_rig::{os, tests};
+
+use crate::support::*;
 
 extern "C" fn answer_with_the_register_name(
     _: i32,
@@ -27,7 +30,10 @@ fn system_register(crn: u64, crm: u64, op2: u64) -> u64 {
 }
 
 tests! {
+    #[needs(Pmu)]
     fn every_index_reaches_its_own_register() {
+        // The kernel leaves access on after another task's events, until it schedules ours.
+        let _switches_access_off = started(Event::CYCLES.user(), ME);
         os::on_signal(libc::SIGILL, answer_with_the_register_name);
         for index in 1..=32 {
             let n = u64::from(index) - 1;
