@@ -31,6 +31,33 @@ impl Value {
         }
     }
 
+    /// The total of counts from several CPUs or processes: each is scaled, and then they are added.
+    ///
+    /// A count that was never enabled adds nothing. One that was enabled and never ran is estimated
+    /// at the rate of the others.
+    #[must_use]
+    pub fn sum<'a>(counts: impl IntoIterator<Item = &'a Count>) -> Self {
+        let (mut total, mut exact, mut seen, mut unseen) = (None, true, 0u128, 0u128);
+        for count in counts {
+            let enabled = u128::from(count.times.enabled);
+            exact &= count.times.is_whole();
+            match count.estimate() {
+                Some(estimate) => {
+                    (total, seen) =
+                        (Some(estimate.saturating_add(total.unwrap_or(0))), seen + enabled)
+                }
+                None => unseen += enabled,
+            }
+        }
+        let Some(total) = total else { return Self::NotCounted };
+        let total =
+            total.saturating_add(total.saturating_mul(unseen).checked_div(seen).unwrap_or(0));
+        match u64::try_from(total) {
+            Ok(total) if exact => Self::Exact(total),
+            total => Self::Scaled(total.unwrap_or(u64::MAX)),
+        }
+    }
+
     /// The count, unless it is an estimate.
     #[inline]
     #[must_use]

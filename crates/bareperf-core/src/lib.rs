@@ -7,17 +7,22 @@
 #![no_std]
 #![forbid(unsafe_code)]
 #![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+#![allow(clippy::result_large_err, reason = "with no heap, an error holds its text inline")]
 
 pub mod abi;
 mod bytes;
 mod count;
+mod cpu_set;
 mod event;
 mod ids;
+pub mod names;
 mod read_format;
 pub mod sysfs;
+mod text;
 
 pub use bytes::DecodeError;
 pub use count::{Count, Value};
+pub use cpu_set::{CpuSet, CpuSetError};
 pub use event::{Access, Cache, CacheOp, CacheResult, Event, Precision, Unit, WatchLen};
 pub use ids::{Cpu, EventId, Pid, PmuType, Tid, TracepointId};
 pub use read_format::{ReadFormat, ReadValue, ReadValues, Reading};

@@ -5,7 +5,7 @@ use core::ffi::CStr;
 use crate::{Errno, Fd};
 
 /// The most bytes in a path.
-pub const MAX_PATH: usize = 512;
+pub const MAX_PATH: usize = 1024;
 
 /// Opens `base` followed by `components`.
 pub fn open(base: &str, components: &[&str]) -> Result<Fd, Errno> {

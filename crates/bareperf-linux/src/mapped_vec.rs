@@ -54,6 +54,13 @@ impl<T> MappedVec<T> {
         Some(unsafe { self.start().add(self.len).read() })
     }
 
+    /// Drops the items from `len` on.
+    pub fn truncate(&mut self, len: usize) {
+        while self.len > len {
+            self.pop();
+        }
+    }
+
     #[inline]
     fn start(&self) -> NonNull<T> {
         self.memory.as_ref().map_or(NonNull::dangling(), |memory| memory.start().cast())
@@ -86,7 +93,7 @@ impl<T> DerefMut for MappedVec<T> {
 
 impl<T> Drop for MappedVec<T> {
     fn drop(&mut self) {
-        while self.pop().is_some() {}
+        self.truncate(0);
     }
 }
 

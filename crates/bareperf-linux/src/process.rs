@@ -39,3 +39,23 @@ impl Limit {
         Some(soft_and_hard[0])
     }
 }
+
+/// `CLOCK_MONOTONIC`.
+#[must_use]
+pub fn monotonic_time() -> core::time::Duration {
+    const CLOCK_MONOTONIC: usize = 1;
+    let mut seconds_and_nanoseconds = [0u64; 2];
+    // SAFETY: the kernel writes one `struct timespec`, which is two 64-bit words. It cannot fail.
+    let _ =
+        unsafe { syscall!(clock_gettime, CLOCK_MONOTONIC, seconds_and_nanoseconds.as_mut_ptr()) };
+    let [seconds, nanoseconds] = seconds_and_nanoseconds;
+    core::time::Duration::from_nanos(seconds.wrapping_mul(1_000_000_000).wrapping_add(nanoseconds))
+}
+
+/// Sleeps for this long, or until a signal comes.
+#[cold]
+pub fn sleep(duration: core::time::Duration) {
+    let seconds_and_nanoseconds = [duration.as_secs(), duration.subsec_nanos().into()];
+    // SAFETY: the kernel reads one `struct timespec`.
+    let _ = unsafe { syscall!(nanosleep, seconds_and_nanoseconds.as_ptr(), 0) };
+}

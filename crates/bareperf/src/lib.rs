@@ -16,39 +16,52 @@
 //! | Measure code on this thread, in about twenty instructions a read | [`ThreadCounters`] |
 //! | The same, with more events than the CPU has counters | [`MultiplexedCounters`] |
 //! | Count another thread, a process or a CPU; start and stop | [`Counter`], [`Group`] |
+//! | Name events as `perf` does | [`Names`] |
+//! | Count a named list, and get whatever works | [`Session`] |
 //!
 //! No result is silently wrong. A bare `u64` is a whole count; a [`Count`] says whether it is
 //! exact, scaled or not counted; anything else is an [`Error`] that names its cause.
 //!
 //! # Features
-//! - `std`: conversions to the fd and error types of std.
+//! - `std`: conversions to the fd and error types of std, and a session's results as a map.
+//! - `serde`: serialising a session's results.
 
 #![no_std]
 #![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+#![allow(clippy::result_large_err, reason = "with no heap, an error holds its text inline")]
 
 #[cfg(feature = "std")]
 extern crate std;
 
 mod counting;
+mod derived;
 mod descriptor;
 mod error;
 mod list;
+mod names;
 mod open;
+mod session;
 mod shape;
 mod sysfs;
 mod target;
 mod thread;
 
+pub use bareperf_core::names::{NameError, NameErrorKind, NameKind, NamedEvent};
+pub use bareperf_core::sysfs::{Root, Tree, TreeError};
 pub use bareperf_core::{
-    Access, Cache, CacheOp, CacheResult, Count, Cpu, Event, Pid, PmuType, Precision, ReadFormat,
-    Tid, TracepointId, Unit, Value, WatchLen,
+    Access, Cache, CacheOp, CacheResult, Count, Cpu, CpuSet, CpuSetError, Event, Pid, PmuType,
+    Precision, ReadFormat, Tid, TracepointId, Unit, Value, WatchLen,
 };
 pub use bareperf_linux::process::{current_pid, current_tid};
 pub use counting::{Counter, Group};
+pub use derived::{Derived, Ratio};
 pub use descriptor::Descriptor;
 pub use error::{Error, ErrorKind, Operation};
 pub use list::{AsEvent, Events, MAX_EVENTS};
+pub use names::{EventList, Names};
+pub use session::{Outcome, Session, SessionError};
 pub use shape::{Dynamic, Fixed, List, Shape};
+pub use sysfs::Sysfs;
 pub use target::Target;
 pub use thread::{
     Fallback, Fence, Fenced, MultiplexedCounters, MultiplexedRegion, Overhead, ReadPath, Region,

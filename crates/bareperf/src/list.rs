@@ -1,7 +1,7 @@
 //! What can be opened: one event, or a list of them.
 
 use crate::sealed::Sealed;
-use crate::{Dynamic, Event, Fixed, Shape};
+use crate::{Dynamic, Event, Fixed, NamedEvent, Shape};
 
 /// The most events in one group or one set of thread counters.
 pub const MAX_EVENTS: usize = 16;
@@ -13,9 +13,10 @@ pub struct Request<'a> {
     pub(crate) event: &'a Event,
     /// Its encodings for other kinds of core.
     pub(crate) others: &'a [Event],
+    pub(crate) named: Option<&'a NamedEvent>,
 }
 
-/// One event to open.
+/// One event to open: an [`Event`] or a [`NamedEvent`].
 pub trait AsEvent: Sealed {
     #[doc(hidden)]
     fn request(&self) -> Request<'_>;
@@ -24,7 +25,14 @@ pub trait AsEvent: Sealed {
 impl Sealed for Event {}
 impl AsEvent for Event {
     fn request(&self) -> Request<'_> {
-        Request { event: self, others: &[] }
+        Request { event: self, others: &[], named: None }
+    }
+}
+
+impl Sealed for NamedEvent {}
+impl AsEvent for NamedEvent {
+    fn request(&self) -> Request<'_> {
+        Request { event: self.event(), others: self.other_cores(), named: Some(self) }
     }
 }
 

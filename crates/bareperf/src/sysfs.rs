@@ -3,33 +3,67 @@
 use bareperf_core::sysfs::{Root, Tree, TreeError};
 use bareperf_linux::{Errno, file};
 
-const PMUS: &str = "/sys/bus/event_source/devices";
+/// Where tracefs is mounted today, and where it used to be.
+const TRACEPOINTS: [&str; 2] = ["/sys/kernel/tracing/events", "/sys/kernel/debug/tracing/events"];
 
-/// This machine's sysfs, read with raw system calls.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct SystemTree;
-
-fn under<T>(root: Root, mut access: impl FnMut(&str) -> Result<T, Errno>) -> Result<T, TreeError> {
-    let result = match root {
-        Root::Pmus => access(PMUS),
-        _ => Err(Errno::ENOENT),
-    };
-    result.map_err(|errno| match errno {
-        Errno::ENOENT | Errno::ENOTDIR | Errno::ENAMETOOLONG => TreeError::NotFound,
-        Errno::EACCES | Errno::EPERM => TreeError::Denied,
-        Errno::EFBIG => TreeError::TooLong,
-        _ => TreeError::Io,
-    })
+/// This machine's sysfs and tracefs, read with raw system calls.
+#[derive(Clone, Copy, Debug)]
+pub struct Sysfs<'a> {
+    pmus: &'a str,
 }
 
-impl Tree for SystemTree {
+impl<'a> Sysfs<'a> {
+    /// The files in their usual places.
+    #[must_use]
+    pub const fn new() -> Self {
+        Self::with_pmus("/sys/bus/event_source/devices")
+    }
+
+    /// With another directory of PMUs, such as a copy from another machine.
+    #[must_use]
+    pub const fn with_pmus(directory: &'a str) -> Self {
+        Self { pmus: directory }
+    }
+
+    fn under<T>(
+        &self,
+        root: Root,
+        access: impl FnOnce(&str) -> Result<T, Errno>,
+    ) -> Result<T, TreeError> {
+        let [current, old] = TRACEPOINTS;
+        let result = match root {
+            Root::Pmus => access(self.pmus),
+            Root::Tracepoints
+                if file::open(current, &[]).is_err_and(|errno| errno == Errno::ENOENT) =>
+            {
+                access(old)
+            }
+            Root::Tracepoints => access(current),
+            _ => Err(Errno::ENOENT),
+        };
+        result.map_err(|errno| match errno {
+            Errno::ENOENT | Errno::ENOTDIR | Errno::ENAMETOOLONG => TreeError::NotFound,
+            Errno::EACCES | Errno::EPERM => TreeError::Denied,
+            Errno::EFBIG => TreeError::TooLong,
+            _ => TreeError::Io,
+        })
+    }
+}
+
+impl Default for Sysfs<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Tree for Sysfs<'_> {
     fn read<'b>(
         &self,
         root: Root,
         path: &[&str],
         buffer: &'b mut [u8],
     ) -> Result<&'b [u8], TreeError> {
-        let len = under(root, |base| file::read(base, path, buffer).map(<[u8]>::len))?;
+        let len = self.under(root, |base| file::read(base, path, buffer).map(<[u8]>::len))?;
         buffer.get(..len).ok_or(TreeError::TooLong)
     }
 
@@ -39,6 +73,6 @@ impl Tree for SystemTree {
         path: &[&str],
         visit: &mut dyn FnMut(&str),
     ) -> Result<(), TreeError> {
-        under(root, |base| file::list(base, path, visit))
+        self.under(root, |base| file::list(base, path, visit))
     }
 }

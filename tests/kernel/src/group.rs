@@ -104,7 +104,7 @@ tests! {
         let child = os::Child::fork(|| {
             gate.wait();
             touch_pages(5000);
-            panic!("{}", std::process::Command::new("/proc/self/exe").arg(TOUCH_500_PAGES).exec());
+            panic!("{}", crate::workloads::command("fault-500").exec());
         });
         let group = Group::open(THREE, Target::thread(Tid::new(child.pid())).inherit().enable_on_exec()).unwrap();
         gate.open();

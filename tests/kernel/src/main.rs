@@ -3,6 +3,7 @@
 
 #[cfg(target_arch = "aarch64")]
 mod arm_registers;
+mod command;
 mod counter;
 #[cfg(target_arch = "x86_64")]
 mod emulated;
@@ -11,16 +12,14 @@ mod fork;
 mod group;
 mod hardware;
 mod multiplexing;
+mod names;
 mod permissions;
+mod session;
 mod support;
 mod targets;
 mod thread_counters;
+mod workloads;
 
 fn main() -> std::process::ExitCode {
-    // A test's way to `exec` a program that exists in every guest.
-    if std::env::args().nth(1).is_some_and(|argument| argument == support::TOUCH_500_PAGES) {
-        bareperf_rig::workload::touch_pages(500);
-        return std::process::ExitCode::SUCCESS;
-    }
-    bareperf_rig::harness::main()
+    workloads::run_if_asked().unwrap_or_else(bareperf_rig::harness::main)
 }

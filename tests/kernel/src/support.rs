@@ -5,8 +5,6 @@ use bareperf::*;
 use bareperf_rig::os;
 use bareperf_rig::workload::Watched;
 
-pub const TOUCH_500_PAGES: &str = "--touch-500-pages";
-
 pub const ME: Target = Target::calling_thread();
 
 pub fn watch(word: &Watched) -> Event {

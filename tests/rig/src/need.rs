@@ -39,6 +39,9 @@ needs! {
     TwoCpus "two CPUs",
     Breakpoints "hardware breakpoints",
     Tracepoints "tracefs with syscall tracepoints, as root",
+    Uprobes "the uprobe PMU",
+    Command "the bareperf command on PATH, where `cargo xtask test` puts it",
+    Perf "perf on PATH",
     Pmu "a PMU",
     NoPmu "a machine with no PMU",
     Instructions "a PMU that counts instructions",
@@ -91,6 +94,9 @@ impl Need {
             })
             .is_ok(),
             Self::Tracepoints => os::tracepoint_id("syscalls/sys_enter_getppid") > 0,
+            Self::Uprobes => std::path::Path::new("/sys/bus/event_source/devices/uprobe").exists(),
+            Self::Command => runs("bareperf"),
+            Self::Perf => runs("perf"),
             Self::Pmu => user_readable_cycles().is_ok(),
             Self::NoPmu => os::core_pmus().is_empty(),
             Self::Instructions => hardware(sys::PERF_COUNT_HW_INSTRUCTIONS, 0).is_ok(),
@@ -115,4 +121,11 @@ impl Need {
             Self::RdpmcTraps => false,
         }
     }
+}
+
+fn runs(program: &str) -> bool {
+    std::process::Command::new(program)
+        .arg("--version")
+        .status()
+        .is_ok_and(|status| status.success())
 }

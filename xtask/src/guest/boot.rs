@@ -21,6 +21,8 @@ pub struct Boot {
     guest: Guest,
     qemu: PathBuf,
     kernel: PathBuf,
+    /// A root directory with `perf`, for the guests that offer it.
+    perf: Option<PathBuf>,
 }
 
 /// What happened in a guest.
@@ -40,6 +42,11 @@ impl Boot {
             guest,
             qemu: provision::qemu(guest.arch)?,
             kernel: provision::kernel(guest.kernel, guest.arch)?,
+            perf: guest
+                .offers
+                .ends_with(" Perf")
+                .then(|| provision::perf(guest.arch))
+                .transpose()?,
         })
     }
 
@@ -68,6 +75,18 @@ impl Boot {
             .trouble
             .map(|trouble| format!("{trouble}\nthe whole console is in {}", log.display()));
         Ok(session)
+    }
+
+    pub fn add_perf(&self, plan: &mut Plan) -> Result<()> {
+        for directory in
+            self.perf.iter().flat_map(|root| ["bin", "lib"].map(|name| root.join(name)))
+        {
+            for file in std::fs::read_dir(&directory)? {
+                let file = file?.path();
+                plan.copy(&file, file.strip_prefix(directory.parent().unwrap_or(&directory))?);
+            }
+        }
+        Ok(())
     }
 
     /// Makes the test harness check that the guest offers what it declares.

@@ -19,7 +19,7 @@ pub struct Guest {
 
 /// What every guest offers.
 pub const ALWAYS_OFFERED: &str =
-    "PerfEvents KernelCounts Root Guest Breakpoints Tracepoints UserClock";
+    "PerfEvents KernelCounts Root Guest Breakpoints Tracepoints Uprobes UserClock Command";
 
 pub const ARM_EXACT: Guest = Guest {
     name: "arm-6.12-exact",
@@ -29,7 +29,7 @@ pub const ARM_EXACT: Guest = Guest {
     cpus: 1,
     icount_shift: Some(0),
     user_access: true,
-    offers: "Pmu Instructions UserReads Counters64 ExactCounts",
+    offers: "Pmu Instructions UserReads Counters64 ExactCounts Perf",
 };
 
 const X86: Guest = Guest {

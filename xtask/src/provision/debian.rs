@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use object::read::elf::{Dyn, ElfFile64};
+use object::{Endianness, elf};
 
 use super::apt::{Apt, fetched};
 use crate::arch::Arch;
@@ -38,6 +40,50 @@ pub fn kernel(kernel: Kernel, arch: Arch) -> Result<PathBuf> {
         )
     })?;
     Ok(directory.join("vmlinuz"))
+}
+
+/// A directory with `bin/perf`, and in `lib` the libraries that it needs.
+pub fn perf(arch: Arch) -> Result<PathBuf> {
+    fetched(&format!("perf-{}", arch.debian()), |directory| {
+        let (apt, root) = (bookworm(arch)?, tempfile::tempdir_in(directory)?);
+        let mut packages = apt.with_dependencies(&["linux-perf"])?;
+        packages.retain(|package| {
+            package.starts_with("lib") || ["linux-perf", "zlib1g"].contains(&package.as_str())
+        });
+        apt.unpack(&packages, root.path())?;
+        let folders = ["usr/lib", "lib"]
+            .map(|lib| root.path().join(format!("{lib}/{}-linux-gnu", arch.name())));
+        let mut wanted = vec![(root.path().join("usr/bin/perf"), directory.join("bin/perf"))];
+        while let Some((from, to)) = wanted.pop() {
+            fs::create_dir_all(to.parent().unwrap_or(directory))?;
+            fs::copy(&from, &to)?;
+            for name in needed_libraries(&to)?
+                .into_iter()
+                .filter(|name| !directory.join("lib").join(name).exists())
+            {
+                let found = folders
+                    .iter()
+                    .map(|folder| folder.join(&name))
+                    .find(|library| library.exists());
+                wanted.push((
+                    found.with_context(|| format!("no package has {name}"))?,
+                    directory.join("lib").join(&name),
+                ));
+            }
+        }
+        Ok(())
+    })
+    .with_context(|| format!("no perf for the guest; set {MIRROR_VARIABLE} to a Debian mirror"))
+}
+
+fn needed_libraries(program: &Path) -> Result<Vec<String>> {
+    let bytes = fs::read(program)?;
+    let file = ElfFile64::<Endianness>::parse(&*bytes)?;
+    let (endian, sections) = (file.endian(), file.elf_section_table());
+    let (entries, strings) = sections.dynamic(endian, &*bytes)?.context("no dynamic section")?;
+    let strings = sections.strings(endian, &*bytes, strings)?;
+    let needed = entries.iter().filter(|entry| entry.tag32(endian) == Some(elf::DT_NEEDED));
+    needed.map(|entry| Ok(str::from_utf8(entry.string(endian, strings)?)?.to_owned())).collect()
 }
 
 /// apt as an empty Debian 12 system of that architecture would have it.

@@ -6,6 +6,6 @@ mod debian;
 mod rust;
 mod tools;
 
-pub use debian::{Kernel, kernel};
+pub use debian::{Kernel, kernel, perf};
 pub use rust::cargo_for;
 pub use tools::{cross_linker, qemu};

@@ -44,6 +44,8 @@ pub fn run(report: &mut Report, guests: &[Guest], filter: Option<&str>) {
 fn plan(boot: &Boot, guest: &Guest, filter: Option<&str>, skipped: &[&str]) -> Result<Plan> {
     let suite = Suite::build(guest.arch, filter.is_some())?;
     let mut plan = Plan::default();
+    plan.copy(&suite.command, "bin/bareperf");
+    boot.add_perf(&mut plan)?;
     for (label, user, skipped) in
         [(AS_ROOT, User::Root, skipped), (AS_USER, User::Nobody, &EXHAUSTIVE)]
     {

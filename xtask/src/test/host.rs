@@ -39,6 +39,10 @@ fn run_all(report: &mut Report, filter: Option<&str>) -> Result<()> {
     // An ordinary user may be unable to enter the workspace.
     let directory = tempfile::tempdir()?;
     fs::set_permissions(&directory, fs::Permissions::from_mode(0o755))?;
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let path = std::env::join_paths(
+        [directory.path().to_owned()].into_iter().chain(std::env::split_paths(&inherited)),
+    )?;
     let as_user = |program: &Path| -> Result<Command> {
         let copy = directory.path().join(program.file_name().unwrap_or_default());
         fs::copy(program, &copy)?;
@@ -46,10 +50,11 @@ fn run_all(report: &mut Report, filter: Option<&str>) -> Result<()> {
         if is_root {
             command.uid(User::Nobody as u32).gid(User::Nobody as u32);
         }
-        command.current_dir(&directory);
+        command.current_dir(&directory).env("PATH", &path);
         Ok(command)
     };
     let suite = Suite::build(Arch::HOST, filter.is_some())?;
+    fs::copy(&suite.command, directory.path().join("bareperf"))?;
     report.tests(
         "host, ordinary user",
         as_user(&suite.kernel_tests)?.args(harness_arguments(filter, &[])),
@@ -64,9 +69,16 @@ fn run_all(report: &mut Report, filter: Option<&str>) -> Result<()> {
             .get("kernel")?;
     let arguments = harness_arguments(filter, &super::suite::EXHAUSTIVE);
     if is_root {
-        report.tests("host, root", Command::new(checked).args(arguments));
+        report.tests("host, root", Command::new(checked).args(arguments).env("PATH", &path));
     } else if Command::new("sudo").args(["--non-interactive", "true"]).read().is_ok() {
-        report.tests("host, root", Command::new("sudo").arg(checked).args(arguments));
+        report.tests(
+            "host, root",
+            Command::new("sudo")
+                .arg("env")
+                .arg(format!("PATH={}", path.display()))
+                .arg(checked)
+                .args(arguments),
+        );
     } else {
         report
             .not_run("host, root", &anyhow!("sudo wants a password; run `sudo --validate` first"));

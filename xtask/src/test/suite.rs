@@ -13,6 +13,8 @@ pub const EXHAUSTIVE: [&str; 2] = ["emulated::exhaustive", "emulated::broken_rea
 #[derive(Debug)]
 pub struct Suite {
     pub kernel_tests: PathBuf,
+    /// The `bareperf` command, which the kernel tests look for on PATH.
+    pub command: PathBuf,
     /// Programs that pass by exiting with 0, under their labels.
     pub programs: Vec<(String, PathBuf)>,
 }
@@ -33,7 +35,8 @@ impl Suite {
                 build::release(arch, &["--example", "hot_loop"])?.get("hot_loop")?,
             ));
         }
-        Ok(Self { kernel_tests, programs })
+        let command = build::release(arch, &["--package", "bareperf-cli"])?.get("bareperf")?;
+        Ok(Self { kernel_tests, command, programs })
     }
 }
 

@@ -55,7 +55,7 @@ pub(crate) const CACHE_NAMES: &[&str] = &[
     "LLC L2",
     "dTLB d-tlb Data-TLB",
     "iTLB i-tlb Instruction-TLB",
-    "branch branches bpu btb bpc",
+    "branch bpu btb bpc",
     "node",
 ];
 pub(crate) const OP_NAMES: &[&str] = &[

@@ -3,7 +3,7 @@
 use core::fmt::{self, Write};
 
 use super::generic::{HARDWARE_NAMES, SOFTWARE_NAMES, usual_name};
-use super::{Event, Modifiers, cache};
+use super::{Event, Modifiers, Precision, cache};
 use crate::PmuType;
 
 /// Room for the longest form: four 64-bit words, and every modifier.
@@ -17,7 +17,10 @@ impl fmt::Display for Event {
         self.write_name(&mut text)?;
         let letters =
             Modifiers::LETTERS.iter().filter(|(_, modifier)| self.modifiers.contains(*modifier));
-        let precision = core::iter::repeat_n('p', self.precision as usize);
+        let precision = match self.precision {
+            Precision::Highest => core::iter::repeat_n('P', 1),
+            level => core::iter::repeat_n('p', level as usize),
+        };
         for (position, letter) in letters.map(|(letter, _)| *letter).chain(precision).enumerate() {
             if position == 0 {
                 text.write_char(':')?;
@@ -30,7 +33,7 @@ impl fmt::Display for Event {
 
 impl Event {
     fn write_name(&self, out: &mut Text) -> fmt::Result {
-        let [config, config1, config2, _] = self.config;
+        let [config, config1, config2, _] = self.on_core_pmu(PmuType::HARDWARE).config;
         match self.pmu {
             PmuType::BREAKPOINT if self.bp_type != 0 => {
                 write!(out, "mem:{config1:#x}/{config2}:")?;
@@ -53,6 +56,9 @@ impl Event {
                     (None, None) => write!(out, "{}:{config:#x}", self.pmu)?,
                 }
             }
+        }
+        if let Some(core) = self.pmu().filter(|_| self.is_generic()) {
+            write!(out, "+pmu={core}")?;
         }
         for (word, value) in
             self.config.iter().enumerate().skip(1).filter(|(_, value)| **value != 0)

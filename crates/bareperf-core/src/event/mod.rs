@@ -1,7 +1,7 @@
 //! What to count.
 
-mod breakpoint;
-mod cache;
+pub(crate) mod breakpoint;
+pub(crate) mod cache;
 mod display;
 pub(crate) mod generic;
 mod modifiers;
@@ -9,7 +9,7 @@ mod unit;
 
 pub use breakpoint::{Access, WatchLen};
 pub use cache::{Cache, CacheOp, CacheResult};
-use modifiers::Modifiers;
+pub(crate) use modifiers::Modifiers;
 pub use modifiers::Precision;
 pub use unit::Unit;
 
@@ -144,6 +144,29 @@ impl Event {
         attr.bp_type = self.bp_type as u32;
         attr.flags = self.modifiers.attr_flags().union(self.precision.attr_flags());
         attr
+    }
+
+    /// Whether both are the same event of the same PMU, whatever their modifiers. A generic event is
+    /// the same on every kind of core.
+    #[must_use]
+    pub fn is_same_event(&self, other: &Self) -> bool {
+        let identity =
+            |event: &Self| (event.pmu, event.bp_type, event.on_core_pmu(PmuType::HARDWARE).config);
+        identity(self) == identity(other)
+    }
+
+    pub(crate) const fn words(&self) -> [u64; 4] {
+        self.config
+    }
+
+    pub(crate) const fn with_words(mut self, words: [u64; 4]) -> Self {
+        let was_clock = self.is_clock();
+        self.config = words;
+        match (was_clock, self.is_clock()) {
+            (false, true) => self.with_unit(Unit::NANOSECONDS),
+            (true, false) => self.with_unit(Unit::NONE),
+            _ => self,
+        }
     }
 
     const fn is_from(&self, pmu: PmuType) -> bool {

@@ -16,6 +16,10 @@ bitflags::bitflags! {
         const PINNED = 1 << 6;
         const EXCLUSIVE = 1 << 7;
         const NARROWED = 1 << 8;
+        /// Known from its name to fire only in the kernel.
+        const KERNEL_ONLY = 1 << 9;
+        /// Known from its name to fire with the user's registers.
+        const USER_SIDE = 1 << 10;
     }
 }
 
@@ -70,11 +74,13 @@ pub enum Precision {
     PreferExact = 2,
     /// No distance (`:ppp`).
     Exact = 3,
+    /// The best that the CPU offers, found by trying when a sampler opens (`:P`).
+    Highest = 4,
 }
 
 impl Precision {
     pub(super) const fn attr_flags(self) -> AttrFlags {
-        AttrFlags::from_bits_retain(self as u64 * AttrFlags::PRECISE_IP_LOW.bits())
+        AttrFlags::from_bits_retain(self as u64 % 4 * AttrFlags::PRECISE_IP_LOW.bits())
     }
 }
 
@@ -130,6 +136,12 @@ impl Event {
         self
     }
 
+    /// The precision asked for.
+    #[must_use]
+    pub const fn precision(&self) -> Precision {
+        self.precision
+    }
+
     /// Whether this event was meant to count everywhere, and counts only user space for lack of
     /// permission. Ask the event that an open handle reports.
     #[must_use]
@@ -141,14 +153,13 @@ impl Event {
     /// if the result could be a misleading 0.
     #[must_use]
     pub const fn narrowed(&self) -> Option<Self> {
+        let loses_nothing = self.is_clock() || self.modifiers.contains(Modifiers::USER_SIDE);
         // A tracepoint's id does not tell whether it fires with user or kernel registers.
-        if self.modifiers.intersects(Modifiers::LEVELS)
-            || self.is_kernel_only()
-            || self.is_from(PmuType::TRACEPOINT)
-        {
+        let may_read_zero =
+            self.is_kernel_only() || self.is_from(PmuType::TRACEPOINT) && !loses_nothing;
+        if self.modifiers.intersects(Modifiers::LEVELS) || may_read_zero {
             None
-        } else if self.is_clock() {
-            // The clocks run on in the kernel, so nothing is lost.
+        } else if loses_nothing {
             Some(self.user())
         } else {
             Some(self.user().with(Modifiers::NARROWED))
@@ -158,10 +169,11 @@ impl Event {
     /// Whether this event happens only in the kernel, and so counts 0 in user space.
     #[must_use]
     pub const fn is_kernel_only(&self) -> bool {
-        self.is_from(PmuType::SOFTWARE)
-            && (self.config[0] == Self::CONTEXT_SWITCHES.config[0]
-                || self.config[0] == Self::CPU_MIGRATIONS.config[0]
-                || self.config[0] == Self::CGROUP_SWITCHES.config[0])
+        self.modifiers.contains(Modifiers::KERNEL_ONLY)
+            || self.is_from(PmuType::SOFTWARE)
+                && (self.config[0] == Self::CONTEXT_SWITCHES.config[0]
+                    || self.config[0] == Self::CPU_MIGRATIONS.config[0]
+                    || self.config[0] == Self::CGROUP_SWITCHES.config[0])
     }
 
     pub(crate) const fn with(mut self, modifiers: Modifiers) -> Self {

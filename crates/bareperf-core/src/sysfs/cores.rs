@@ -32,27 +32,31 @@ impl CorePmus {
     /// If the tree cannot be read, or [`TreeError::TooLong`] for more than [`MAX`](Self::MAX).
     pub fn find(tree: &(impl Tree + ?Sized)) -> Result<Self, TreeError> {
         let mut found = Self { types: heapless::Vec::new(), intel_names: true };
-        let mut failure = None;
-        tree.list(Root::Pmus, &[], &mut |name| {
-            if let Err(error) = found.consider(tree, name) {
-                failure = Some(error);
-            }
-        })?;
-        failure.map_or(Ok(found), Err)
+        each_core(tree, |name| found.add(tree, name))?;
+        Ok(found)
     }
 
-    fn consider(&mut self, tree: &(impl Tree + ?Sized), name: &str) -> Result<(), TreeError> {
-        if is_core(tree, name)? {
-            let pmu = PmuType::new(read_number(tree, Root::Pmus, &[name, "type"])?);
-            let position = self.types.iter().take_while(|known| **known < pmu).count();
-            self.types.push(pmu).map_err(|_| TreeError::TooLong)?;
-            let mut carried = pmu;
-            self.types
-                .iter_mut()
-                .skip(position)
-                .for_each(|slot| core::mem::swap(slot, &mut carried));
-            self.intel_names &= name.starts_with("cpu_");
-        }
+    /// Calls `visit` with the name of each.
+    ///
+    /// # Errors
+    /// If the tree cannot be read.
+    pub fn each_name(
+        tree: &(impl Tree + ?Sized),
+        visit: &mut dyn FnMut(&str),
+    ) -> Result<(), TreeError> {
+        each_core(tree, |name| {
+            visit(name);
+            Ok(())
+        })
+    }
+
+    fn add(&mut self, tree: &(impl Tree + ?Sized), name: &str) -> Result<(), TreeError> {
+        let pmu = PmuType::new(read_number(tree, Root::Pmus, &[name, "type"])?);
+        let position = self.types.iter().take_while(|known| **known < pmu).count();
+        self.types.push(pmu).map_err(|_| TreeError::TooLong)?;
+        let mut carried = pmu;
+        self.types.iter_mut().skip(position).for_each(|slot| core::mem::swap(slot, &mut carried));
+        self.intel_names &= name.starts_with("cpu_");
         Ok(())
     }
 
@@ -71,6 +75,17 @@ impl CorePmus {
             _ => CoreMix::Other,
         }
     }
+}
+
+fn each_core(
+    tree: &(impl Tree + ?Sized),
+    mut visit: impl FnMut(&str) -> Result<(), TreeError>,
+) -> Result<(), TreeError> {
+    let mut outcome = Ok(());
+    tree.list(Root::Pmus, &[], &mut |name| {
+        outcome = outcome.and_then(|()| if is_core(tree, name)? { visit(name) } else { Ok(()) });
+    })?;
+    outcome
 }
 
 /// A core PMU is called `cpu`, or lists its CPUs in `cpus`. The others have a `cpumask`.

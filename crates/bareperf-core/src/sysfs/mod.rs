@@ -1,7 +1,12 @@
 //! What the kernel publishes about its events as files.
 
 mod cores;
+mod format;
 mod tree;
 
 pub use cores::{CoreMix, CorePmus};
 pub use tree::{Root, Tree, TreeError};
+
+pub(crate) use cores::is_core;
+pub(crate) use format::{Format, WORD_NAMES, Words};
+pub(crate) use tree::read_number;

@@ -72,9 +72,6 @@ pub(crate) fn read_number(
     path: &[&str],
 ) -> Result<u32, TreeError> {
     let mut buffer = [0; 16];
-    let digits = tree.read(root, path, &mut buffer)?.trim_ascii();
-    let number = digits.iter().try_fold(0u32, |number, digit| {
-        number.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?)
-    });
-    number.filter(|_| !digits.is_empty()).ok_or(TreeError::Malformed)
+    let text = str::from_utf8(tree.read(root, path, &mut buffer)?.trim_ascii()).ok();
+    text.and_then(|text| crate::text::digits(text, 10)?.try_into().ok()).ok_or(TreeError::Malformed)
 }

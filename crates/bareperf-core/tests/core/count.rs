@@ -69,6 +69,14 @@ fn the_quantity_applies_both_scales() {
     assert_eq!(format!("{count:.2}"), "7.50 MiB (scaled from 33.3%)");
 }
 
+#[test]
+fn a_total_scales_each_count_and_then_adds() {
+    assert_eq!(Value::sum(&[count(10, 5, 5), count(0, 0, 0), count(1, 9, 9)]), Value::Exact(11));
+    assert_eq!(Value::sum(&[count(1000, 100, 10), count(10, 100, 100)]), Value::Scaled(10_010));
+    assert_eq!(Value::sum(&[count(10, 100, 100), count(0, 50, 0)]), Value::Scaled(15));
+    assert_eq!(Value::sum(&[count(0, 50, 0)]), Value::NotCounted);
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 

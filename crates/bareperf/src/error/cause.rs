@@ -15,6 +15,7 @@ pub(crate) enum Privilege {
     Kernel,
     WholeCpu,
     OtherThread,
+    Probe,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +34,8 @@ pub(crate) enum Cause {
     KernelOnly,
     DifferentCores,
     BadBreakpoint,
+    BadProbe,
+    PerPackage,
     Rejected,
     NoSuchThread,
     NoProcess,
@@ -80,6 +83,8 @@ impl Cause {
             | Self::KernelOnly
             | Self::DifferentCores
             | Self::BadBreakpoint
+            | Self::BadProbe
+            | Self::PerPackage
             | Self::Rejected => ErrorKind::InvalidInput,
             Self::NoSuchThread | Self::NoProcess | Self::NoSuchCpu(_) | Self::OfflineCpu(_) => {
                 ErrorKind::NoSuchTarget
@@ -137,6 +142,10 @@ impl Cause {
             Self::BadBreakpoint => {
                 "the CPU cannot watch this; the address must be aligned to the length, and x86 cannot watch reads alone"
             }
+            Self::BadProbe => {
+                "the probe's function, file or offset does not exist, or cannot be probed"
+            }
+            Self::PerPackage => "it counts a whole package, not a thread; count it system-wide",
             Self::Rejected => {
                 "the kernel rejects this encoding, or a modifier or target that its PMU cannot honour"
             }
@@ -197,6 +206,11 @@ fn explain_denial(
 ) -> fmt::Result {
     let (what, highest) = match wanted {
         Privilege::AnyEvent | Privilege::OtherThread => ("any event", 2),
+        Privilege::Probe => {
+            return f.write_str(
+                "permission denied: a kprobe needs CAP_PERFMON, and an uprobe CAP_SYS_ADMIN",
+            );
+        }
         Privilege::Kernel => ("counting in the kernel", 1),
         Privilege::WholeCpu => ("counting a whole CPU", 0),
     };

@@ -89,7 +89,7 @@ impl Error {
 
     #[cold]
     pub(crate) fn blaming(mut self, index: usize, event: &Event) -> Self {
-        let attr = event.attr();
+        let attr = event.on_core_pmu(PmuType::HARDWARE).attr();
         let pmu = PmuType::new(attr.type_);
         let config = if pmu == PmuType::BREAKPOINT { attr.config1 } else { attr.config };
         let ordinal = core::num::NonZeroU8::MIN.saturating_add(index as u8);

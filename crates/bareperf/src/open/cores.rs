@@ -3,7 +3,7 @@
 use bareperf_core::sysfs::{CoreMix, CorePmus};
 use bareperf_linux::arch;
 
-use crate::sysfs::SystemTree;
+use crate::Sysfs;
 use crate::{Event, PmuType};
 
 /// The core PMUs, if they were needed and could be found.
@@ -18,7 +18,7 @@ pub(super) fn is_software(event: &Event) -> bool {
 impl Cores {
     /// Reads sysfs, unless every event is a software one.
     pub(super) fn for_events<'a>(mut events: impl Iterator<Item = &'a Event>) -> Self {
-        Self(if events.all(is_software) { None } else { CorePmus::find(&SystemTree).ok() })
+        Self(if events.all(is_software) { None } else { CorePmus::find(&Sysfs::new()).ok() })
     }
 
     /// The PMU of each kind of core, where there are several kinds.

@@ -5,12 +5,13 @@ use bareperf_linux::{Errno, EventFd, Subject, file};
 
 use super::{Cores, Place};
 use crate::error::{Cause, Privilege};
-use crate::{Cpu, Error, Event, Operation, PmuType};
+use crate::{Cpu, Error, Event, NamedEvent, Operation, PmuType};
 
 /// A failed `perf_event_open`, and what is known around it.
 pub(super) struct Refusal<'a> {
     pub(super) errno: Errno,
     pub(super) attr: &'a Attr,
+    pub(super) named: Option<&'a NamedEvent>,
     pub(super) place: Place,
     pub(super) cores: &'a Cores,
     /// The event opens outside its group.
@@ -29,7 +30,20 @@ impl Refusal<'_> {
         let pmu = PmuType::new(self.attr.type_);
         let is_generic = matches!(pmu, PmuType::HARDWARE | PmuType::CACHE);
         let wants_core_pmu = is_generic || pmu == PmuType::RAW;
+        let is_probe = self.named.is_some_and(|named| named.probe().is_some());
+        let is_per_package = self.named.is_some_and(|named| named.cpumask().is_some());
         match (self.errno, self.place.cpu) {
+            (Errno::EINVAL | Errno::EACCES, _)
+                if is_per_package && self.place.subject != Subject::Everything =>
+            {
+                Cause::PerPackage
+            }
+            (Errno::EACCES, _) if is_probe => {
+                Cause::Denied { wanted: Privilege::Probe, paranoid: None }
+            }
+            (Errno::ENOENT | Errno::ENOTDIR | Errno::EINVAL | Errno::EILSEQ, _) if is_probe => {
+                Cause::BadProbe
+            }
             // No permission would help, though the kernel checks that first.
             (Errno::ENOENT | Errno::EACCES, _) if wants_core_pmu && self.cores.have_no_pmu() => {
                 Cause::NoPmu

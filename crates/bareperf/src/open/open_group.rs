@@ -1,11 +1,12 @@
 //! One group of events in one place, and its control and reading by system call.
 
 use core::mem::MaybeUninit;
+use core::time::Duration;
 
 use bareperf_core::Reading;
 use bareperf_core::abi::{Attr, AttrFlags, Times};
 use bareperf_core::sysfs::CorePmus;
-use bareperf_linux::{Errno, EventFd};
+use bareperf_linux::{Errno, EventFd, process};
 
 use super::Place;
 use crate::error::Cause;
@@ -14,8 +15,10 @@ use crate::{Descriptor, Error, MAX_EVENTS, Operation, ReadFormat};
 const MAX_FDS: usize = MAX_EVENTS * CorePmus::MAX;
 const MAX_READ: usize = ReadFormat::all().size(MAX_EVENTS);
 
-/// An inherited group cannot be read while a new child is still getting its members.
-const ATTEMPTS_DURING_FORK: usize = 1000;
+/// An inherited group cannot be read while a child's copy is half built or half torn down. That
+/// child may need this CPU to finish, so the reader sleeps between attempts.
+const ATTEMPTS_DURING_FORK: usize = 10_000;
+const PAUSE_DURING_FORK: Duration = Duration::from_micros(100);
 
 static_assertions::const_assert!(MAX_FDS <= bareperf_linux::CounterPages::SLOTS);
 
@@ -173,7 +176,10 @@ fn add(leader: &EventFd, format: ReadFormat, totals: &mut [u64]) -> Result<Times
         let bytes = match leader.fd().read_uninit(&mut buffer) {
             Ok([]) => return Err(Error::new(Operation::Read, Cause::Evicted)),
             Ok(bytes) => bytes,
-            Err(Errno::ECHILD) if attempts > 0 => continue,
+            Err(Errno::ECHILD) if attempts > 0 => {
+                process::sleep(PAUSE_DURING_FORK);
+                continue;
+            }
             Err(errno) => return Err(Error::os(Operation::Read, errno)),
         };
         let reading = Reading::decode(format, bytes)

@@ -11,7 +11,7 @@ use super::diagnose::Refusal;
 use super::{OpenGroup, Place};
 use crate::error::Cause;
 use crate::list::Request;
-use crate::{Error, Event, MAX_EVENTS, Operation, PmuType, ReadFormat, Shape};
+use crate::{Error, Event, MAX_EVENTS, NamedEvent, Operation, PmuType, ReadFormat, Shape};
 
 const LEADER_ONLY: AttrFlags =
     AttrFlags::PINNED.union(AttrFlags::EXCLUSIVE).union(AttrFlags::ENABLE_ON_EXEC);
@@ -186,6 +186,7 @@ impl<'a> Plan<'a> {
             Refusal {
                 errno,
                 attr: &attr,
+                named: None,
                 place,
                 cores: &self.cores,
                 opens_alone: false,
@@ -228,7 +229,14 @@ impl<'a> Plan<'a> {
         let open = |attr: &mut Attr, leader: Option<&EventFd>| {
             EventFd::open(attr, place.subject, place.cpu, leader)
         };
-        let event = self.as_permitted(index, event);
+        let named = self.requests.get(index).and_then(|request| request.named);
+        let event = match named.and_then(NamedEvent::probe) {
+            // The kernel reads the function or path from here, during the call.
+            Some(probe) => self
+                .as_permitted(index, event)
+                .with_config1(probe.as_ptr().expose_provenance() as u64),
+            None => self.as_permitted(index, event),
+        };
         let mut attr = self.attr(&event, settings, leader.is_none());
         let mut errno = match open(&mut attr, leader) {
             Ok(fd) => return Ok(fd),
@@ -251,8 +259,16 @@ impl<'a> Plan<'a> {
         let opens_alone =
             errno == Errno::EINVAL && leader.is_some() && open(&mut alone, None).is_ok();
         let opens_elsewhere = group.parts() > 0;
-        Err(Refusal { errno, attr: &attr, place, cores: &self.cores, opens_alone, opens_elsewhere }
-            .into_error())
+        Err(Refusal {
+            errno,
+            attr: &attr,
+            named,
+            place,
+            cores: &self.cores,
+            opens_alone,
+            opens_elsewhere,
+        }
+        .into_error())
     }
 
     fn attr(&self, event: &Event, settings: &Settings, is_leader: bool) -> Attr {

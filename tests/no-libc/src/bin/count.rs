@@ -1,11 +1,11 @@
-//! Opens a group, reads it and prints it; then does the same from user space.
+//! Opens a group, reads it and prints it; then does the same by name, and from user space.
 
 #![no_std]
 #![no_main]
 
 use core::fmt::Write;
 
-use bareperf::{Error, Event, Group, Target, ThreadCounters};
+use bareperf::{Error, Event, Group, Names, Target, ThreadCounters};
 use bareperf_no_libc::{Stdout, entry, exit, touch_pages};
 
 entry!(main);
@@ -26,6 +26,11 @@ fn run() -> Result<(), Error> {
     let counts = group.read()?;
     group.events().iter().zip(counts).for_each(|(event, count)| say!("{event:<16}{count}"));
     assert!(matches!(counts[1].value().exact(), Some(100..110)));
+
+    let Ok(named) = Names::new().event("Minor-Faults:u") else { panic!("an unknown name") };
+    let (touched, [faults]) = ThreadCounters::open([&named])?.measure(|| touch_pages(50))?;
+    say!("{named:<16}{faults}");
+    assert!(touched && (50..60).contains(&faults));
 
     match ThreadCounters::open([Event::CYCLES.user()]) {
         Ok(counters) => {

@@ -6,7 +6,9 @@
 
 use core::hint::black_box;
 
-use bareperf::{Error, Event, Group, MultiplexedCounters, Target, ThreadCounters};
+use bareperf::{
+    Derived, Error, Event, Group, MultiplexedCounters, Session, Target, ThreadCounters,
+};
 use bareperf_no_libc::entry;
 
 entry!(main);
@@ -30,6 +32,15 @@ fn count(events: &[Event], target: Target) -> Result<(), Error> {
     let counters = ThreadCounters::open(events)?;
     black_box((counters.read()?, counters.read_path(), counters.calibrate()?));
     black_box(MultiplexedCounters::open(events)?.measure(|| ())?);
+
+    let mut session = Session::new(target);
+    black_box(session.add(black_box("task-clock,{faults,software/config=5/}:u")).is_ok());
+    session.start();
+    session.stop();
+    black_box((
+        session.by_name(black_box("faults:u")),
+        session.derived(black_box(Derived::Gigahertz)),
+    ));
     Ok(())
 }
 

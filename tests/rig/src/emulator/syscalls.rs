@@ -23,9 +23,7 @@ static FAKE_SYSFS: OnceLock<String> = OnceLock::new();
 
 pub(super) fn intercept(cores: Cores) {
     // It is the same for every run, so it can be shared and left in place.
-    // SAFETY: the call has no arguments.
-    let root =
-        std::env::temp_dir().join(format!("bareperf-{cores:?}-{}", unsafe { libc::geteuid() }));
+    let root = std::env::temp_dir().join(format!("bareperf-{cores:?}-{}", os::user_id()));
     write_sysfs(&root, cores).expect("writing the emulated sysfs");
     FAKE_SYSFS.get_or_init(|| root.display().to_string());
 

@@ -8,10 +8,15 @@ use super::check;
 
 const NOBODY: u32 = 65534;
 
+/// The effective user.
+pub fn user_id() -> u32 {
+    // SAFETY: the call has no arguments.
+    unsafe { libc::geteuid() }
+}
+
 /// Whether the process runs as root.
 pub fn is_root() -> bool {
-    // SAFETY: the call has no arguments.
-    unsafe { libc::geteuid() == 0 }
+    user_id() == 0
 }
 
 /// Turns root into an ordinary user, for good.
@@ -21,13 +26,6 @@ pub fn become_nobody() {
         check(libc::setgid(NOBODY));
         check(libc::setuid(NOBODY));
         check(libc::prctl(libc::PR_SET_DUMPABLE, 1));
-    }
-}
-
-/// Gives up root, if the process has it.
-pub fn become_ordinary_user() {
-    if is_root() {
-        become_nobody();
     }
 }
 

@@ -66,8 +66,17 @@ pub fn mappings() -> Vec<(usize, usize, String)> {
     maps.lines().map(parse).filter(|(_, _, name)| name != "[heap]" && name != "[stack]").collect()
 }
 
+/// Where in its file a mapped address lies.
+pub fn file_offset(address: usize) -> usize {
+    let (start, ..) =
+        mappings().into_iter().find(|(start, end, _)| (*start..*end).contains(&address)).unwrap();
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let line = maps.lines().find(|line| line.starts_with(&format!("{start:08x}-"))).unwrap();
+    address - start + usize::from_str_radix(line.split(' ').nth(2).unwrap(), 16).unwrap()
+}
+
 /// Mounts a file system that only this process sees. Needs root.
-fn mount_privately(kind: &CStr, target: &str) {
+pub fn mount_privately(kind: &CStr, target: &str) {
     let target = CString::new(target).unwrap();
     // SAFETY: every pointer is a C string or null.
     unsafe {

@@ -6,14 +6,12 @@ mod machine;
 mod signal;
 
 pub use child::{Child, Outcome, captured, in_child};
-pub use limits::{
-    become_nobody, become_ordinary_user, install_filter, is_root, refuse_syscall, set_limit,
-};
+pub use limits::{become_nobody, install_filter, is_root, refuse_syscall, set_limit, user_id};
 pub use machine::{
-    Setting, allowed_cpus, core_pmus, current_cpu, hide_directory, mappings, open_fds, pin_to_cpu,
-    tracepoint_id,
+    Setting, allowed_cpus, core_pmus, current_cpu, file_offset, hide_directory, mappings,
+    mount_privately, open_fds, pin_to_cpu, tracepoint_id,
 };
-pub use signal::{Interrupter, on_signal};
+pub use signal::{Interrupter, interrupt, on_signal};
 
 #[track_caller]
 pub(crate) fn check(result: impl Into<i64>) {

@@ -16,6 +16,14 @@ pub fn on_signal(signal: i32, handler: Handler) {
     set_action(signal, handler as usize, libc::SA_SIGINFO | libc::SA_NODEFER);
 }
 
+/// Sends SIGINT to a child, or as a terminal would to the process group that it leads.
+pub fn interrupt(child: u32, whole_group: bool) {
+    // SAFETY: the call touches no memory.
+    check(unsafe {
+        libc::kill(child.cast_signed() * if whole_group { -1 } else { 1 }, libc::SIGINT)
+    });
+}
+
 fn set_action(signal: i32, handler: usize, flags: i32) {
     // SAFETY: all zeros is an empty action, and the handler has the signature that the flags say.
     unsafe {

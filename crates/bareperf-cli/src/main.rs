@@ -1,0 +1,66 @@
+//! The `bareperf` command.
+
+mod catalog;
+mod doctor;
+mod explain;
+mod expression;
+mod list;
+mod stat;
+mod sys;
+mod text;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Linux performance counters
+#[derive(Debug, Parser)]
+#[command(name = "bareperf", version)]
+enum Command {
+    /// Find out what works on this machine, and how to fix the rest
+    Doctor,
+    /// List the names of events
+    List(list::Options),
+    /// Show how events are encoded, and the Rust for them. Opens nothing
+    Explain(explain::Options),
+    /// Count events while a command or a process runs
+    Stat(stat::Options),
+}
+
+/// A mistake in what the user gave, which ends the command with status 2.
+#[derive(Debug)]
+struct BadInput(String);
+
+impl std::fmt::Display for BadInput {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for BadInput {}
+
+fn bad_input(message: impl ToString) -> anyhow::Error {
+    BadInput(message.to_string()).into()
+}
+
+fn main() -> ExitCode {
+    let out = &mut std::io::stdout().lock();
+    let result = match Command::parse() {
+        Command::Doctor => doctor::run(out).map(|()| ExitCode::SUCCESS),
+        Command::List(options) => list::run(&options, out).map(|()| ExitCode::SUCCESS),
+        Command::Explain(options) => explain::run(&options, out).map(|()| ExitCode::SUCCESS),
+        Command::Stat(options) => stat::run(&options),
+    };
+    result.unwrap_or_else(|error| {
+        // The reader, such as `head`, has seen enough.
+        if error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+        {
+            return ExitCode::SUCCESS;
+        }
+        eprintln!("bareperf: {error:#}");
+        ExitCode::from(if error.is::<BadInput>() { 2 } else { 1 })
+    })
+}

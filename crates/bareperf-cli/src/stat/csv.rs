@@ -1,0 +1,35 @@
+//! The report in the columns of `perf stat -x`.
+
+use super::row::{Report, Row, Status};
+use crate::text::csv_field;
+
+/// `[time] value unit event [spread] run-time percent-running metric metric-unit`
+pub fn format(report: &Report, separator: &str) -> String {
+    let line = |row: &Row| {
+        let mut fields: Vec<String> =
+            report.timestamp.map(|time| format!("{:.9}", time.as_secs_f64())).into_iter().collect();
+        fields.push(row.quantity.map_or(row.status.perf_placeholder().into(), |quantity| {
+            format!("{quantity:.*}", row.decimals)
+        }));
+        fields.extend([row.unit.clone(), row.name.clone()]);
+        if report.shows_spread {
+            fields.push(row.spread.map(|percent| format!("{percent:.2}%")).unwrap_or_default());
+        }
+        fields.extend([row.running.as_nanos().to_string(), format!("{:.2}", row.running_percent)]);
+        fields.extend(match (row.metric, row.status) {
+            (Some((value, name)), _) => [format!("{value:.3}"), name.into()],
+            // perf's two placeholders cannot tell these apart from multiplexing.
+            (None, Status::NotPermitted | Status::Failed) => {
+                [String::new(), row.status.word().into()]
+            }
+            (None, _) => Default::default(),
+        });
+        fields
+            .iter()
+            .map(|field| csv_field(field, separator))
+            .collect::<Vec<String>>()
+            .join(separator)
+            + "\n"
+    };
+    report.rows.iter().map(line).collect()
+}

@@ -1,0 +1,31 @@
+//! The report with the keys of `perf stat --json`, and a few more.
+
+use serde_json::json;
+
+use super::row::{Report, Row};
+
+pub fn format(report: &Report) -> String {
+    let line = |row: &Row| {
+        let mut object = json!({
+            "counter-value": row.quantity.map_or(row.status.perf_placeholder().into(), |quantity| format!("{quantity:.6}")),
+            "unit": row.unit,
+            "event": row.name,
+            "event-runtime": row.running.as_nanos() as u64,
+            "pcnt-running": row.running_percent,
+            "metric-value": row.metric.map(|(value, _)| value),
+            "metric-unit": row.metric.map(|(_, name)| name),
+            "value": row.quantity,
+            "status": row.status.word().replace(' ', "-"),
+            "narrowed": row.narrowed,
+            "reason": row.reason,
+        });
+        if let Some(timestamp) = report.timestamp {
+            object["interval"] = timestamp.as_secs_f64().into();
+        }
+        if report.shows_spread {
+            object["variance"] = row.spread.into();
+        }
+        format!("{object}\n")
+    };
+    report.rows.iter().map(line).collect()
+}

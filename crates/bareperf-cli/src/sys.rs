@@ -1,0 +1,90 @@
+//! Signals and limits, which std does not cover.
+
+#![allow(unsafe_code, reason = "calls into libc")]
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::time::Duration;
+
+/// A request to stop.
+#[derive(Clone, Copy, Debug)]
+pub struct Interrupt {
+    pub signal: i32,
+    /// The terminal sends Ctrl-C to the command as well; `kill` does not.
+    from_terminal: bool,
+}
+
+impl Interrupt {
+    pub fn pass_on(self, child: &Child) {
+        if !self.from_terminal {
+            // SAFETY: the call touches no memory, and the id stays the child's until it is reaped.
+            unsafe { libc::kill(child.id().cast_signed(), self.signal) };
+        }
+    }
+}
+
+/// This process made ready to count: signals wait until asked for, and descriptors are plentiful.
+#[derive(Clone, Copy)]
+pub struct Supervisor {
+    awaited: libc::sigset_t,
+    mask_before: libc::sigset_t,
+    files_before: libc::rlimit,
+}
+
+fn check(result: i32) -> io::Result<()> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+impl Supervisor {
+    pub fn new() -> io::Result<Self> {
+        // SAFETY: all zeros is a valid value of each field, and every pointer is to one of them.
+        unsafe {
+            let mut this: Self = std::mem::zeroed();
+            for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGCHLD] {
+                let mut action: libc::sigaction = std::mem::zeroed();
+                check(libc::sigaction(signal, std::ptr::null(), &mut action))?;
+                // As under nohup, a signal that was ignored stays so.
+                if action.sa_sigaction != libc::SIG_IGN || signal == libc::SIGCHLD {
+                    check(libc::sigaddset(&mut this.awaited, signal))?;
+                }
+            }
+            // Were it ignored, the child's status would be lost.
+            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+            check(libc::sigprocmask(libc::SIG_BLOCK, &this.awaited, &mut this.mask_before))?;
+            check(libc::getrlimit(libc::RLIMIT_NOFILE, &mut this.files_before))?;
+            // If this fails, the error of a later open names the limit.
+            libc::setrlimit(
+                libc::RLIMIT_NOFILE,
+                &libc::rlimit { rlim_cur: this.files_before.rlim_max, ..this.files_before },
+            );
+            Ok(this)
+        }
+    }
+
+    /// Starts a command with the signals and limits that this process began with.
+    pub fn spawn(self, command: &mut Command) -> io::Result<Child> {
+        // SAFETY: both calls are async-signal-safe, and read only the closure's own copies.
+        unsafe {
+            command.pre_exec(move || {
+                check(libc::setrlimit(libc::RLIMIT_NOFILE, &self.files_before))?;
+                check(libc::sigprocmask(libc::SIG_SETMASK, &self.mask_before, std::ptr::null_mut()))
+            })
+        }
+        .spawn()
+    }
+
+    /// Sleeps until a child changes state, the time is up, or an interrupt comes.
+    pub fn wait(&self, limit: Duration) -> Option<Interrupt> {
+        let limit =
+            libc::timespec { tv_sec: limit.as_secs() as i64, tv_nsec: limit.subsec_nanos().into() };
+        let mut info = MaybeUninit::<libc::siginfo_t>::zeroed();
+        // SAFETY: every pointer is valid, and all zeros is a valid `siginfo_t`.
+        let (signal, info) = unsafe {
+            (libc::sigtimedwait(&self.awaited, info.as_mut_ptr(), &limit), info.assume_init())
+        };
+        (signal > 0 && signal != libc::SIGCHLD)
+            .then_some(Interrupt { signal, from_terminal: info.si_code == libc::SI_KERNEL })
+    }
+}

@@ -1,0 +1,21 @@
+//! Events by the names that `perf` gives them.
+//!
+//! `bareperf::Names` applies this to the machine's own files.
+
+mod builtin;
+mod catalog;
+mod error;
+mod lookup;
+mod modifiers;
+mod named_event;
+mod pmu;
+mod resolve;
+mod special;
+mod suggest;
+mod syntax;
+mod terms;
+
+pub use catalog::{NameKind, each_name};
+pub use error::{NameError, NameErrorKind};
+pub use named_event::NamedEvent;
+pub use resolve::{resolve, resolve_one};

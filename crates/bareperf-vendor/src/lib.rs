@@ -1,0 +1,34 @@
+//! Vendors' names for CPU events, such as `mem_load_retired.l3_miss`.
+//!
+//! A [`Table`] is loaded from files that you supply, and laid over a machine's own description of
+//! its events. The names then resolve like any others.
+//!
+//! ```no_run
+//! use bareperf::{Names, Sysfs, ThreadCounters};
+//! use bareperf_vendor::{CpuId, Table};
+//!
+//! let table = Table::load("perfmon", CpuId::of_this_machine().as_ref())?;
+//! let machine = Sysfs::new();
+//! let tree = table.over(&machine)?;
+//! let counters = ThreadCounters::open([Names::in_tree(&tree).event("mem_load_retired.l3_miss:u")?])?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | Source | Give it |
+//! |---|---|
+//! | Intel's `perfmon` | A `*_core.json` file, or the folder with `mapfile.csv` |
+//! | Arm's `data` | A file of `pmu/`, or that folder |
+//! | The kernel's `tools/perf/pmu-events`, which covers AMD | A file, a model's folder, or `arch/x86` or `arch/arm64` |
+
+mod cpu_id;
+mod definition;
+mod error;
+mod file;
+mod locate;
+mod overlay;
+mod table;
+
+pub use cpu_id::CpuId;
+pub use error::TableError;
+pub use overlay::Overlay;
+pub use table::{Table, TableEvent};

@@ -1,0 +1,137 @@
+//! Which files hold a CPU's events, and which kind of core each is for.
+
+use std::path::{Path, PathBuf};
+
+use crate::file::{json_files, read_text};
+use crate::{CpuId, TableError};
+
+const MAP_FILE: &str = "mapfile.csv";
+
+/// A file to load.
+#[derive(Debug)]
+pub(crate) struct Source {
+    pub(crate) path: PathBuf,
+    /// The PMU of its kind of core, on a hybrid CPU.
+    pub(crate) pmu: Option<&'static str>,
+}
+
+/// One line of a map file that names core events.
+struct Mapping {
+    line: u64,
+    cpus: String,
+    source: Source,
+}
+
+pub(crate) fn sources(path: &Path, cpu: Option<&CpuId>) -> Result<Vec<Source>, TableError> {
+    if path.file_name().is_some_and(|name| name == MAP_FILE) {
+        return mapped(path, cpu);
+    } else if !path.is_dir() {
+        return Ok(vec![Source { pmu: pmu_of_file(path), path: path.to_owned() }]);
+    }
+    // Arm's repository keeps its tables one level down, and the kernel's by architecture.
+    let architecture = if cpu.is_some_and(CpuId::is_arm) { "arch/arm64" } else { "arch/x86" };
+    let maps = ["", architecture].map(|folder| path.join(folder).join(MAP_FILE));
+    match maps.iter().find(|map| map.exists()) {
+        Some(map) => mapped(map, cpu),
+        None if path.join("pmu").is_dir() => in_folder(&path.join("pmu")),
+        None => in_folder(path),
+    }
+}
+
+fn in_folder(folder: &Path) -> Result<Vec<Source>, TableError> {
+    Ok(json_files(folder)?
+        .into_iter()
+        .map(|path| Source { pmu: pmu_of_file(&path), path })
+        .collect())
+}
+
+fn mapped(map: &Path, cpu: Option<&CpuId>) -> Result<Vec<Source>, TableError> {
+    let cpu = cpu.ok_or_else(|| {
+        TableError::new(map, "the CPU's id is not known, so no table can be chosen")
+    })?;
+    let mut sources = Vec::new();
+    for Mapping { line, cpus, source } in mappings(map)? {
+        if cpu
+            .matches(&cpus)
+            .map_err(|why| TableError::new(map, format_args!("line {line}: {why}")))?
+        {
+            if !source.path.is_dir() {
+                sources.push(source);
+                continue;
+            }
+            sources.extend(in_folder(&source.path)?);
+            // In the kernel's x86 map, later lines are fallbacks for a whole family.
+            if !cpu.is_arm() {
+                break;
+            }
+        }
+    }
+    if sources.is_empty() {
+        return Err(TableError::new(map, format_args!("it has no core events for the CPU {cpu}")));
+    }
+    Ok(sources)
+}
+
+/// The columns are the CPUs, a version, the path, the type, and in Intel's also the core's role.
+fn mappings(map: &Path) -> Result<Vec<Mapping>, TableError> {
+    let text = read_text(map)?;
+    // Spreadsheets in some locales save with semicolons.
+    let delimiter = [b';', b'\t', b',']
+        .into_iter()
+        .max_by_key(|delimiter| text.bytes().filter(|byte| byte == delimiter).count());
+    let mut reader = csv::ReaderBuilder::new();
+    reader
+        .delimiter(delimiter.unwrap_or(b','))
+        .has_headers(false)
+        .flexible(true)
+        .comment(Some(b'#'))
+        .trim(csv::Trim::All);
+    let mut mappings = Vec::new();
+    for record in reader.from_reader(text.as_bytes()).records() {
+        let record = record.map_err(|why| TableError::new(map, why))?;
+        let column = |index: usize| record.get(index).unwrap_or_default();
+        if ["core", "hybridcore"].iter().any(|kind| column(3).eq_ignore_ascii_case(kind)) {
+            let pmu = match column(6).to_ascii_lowercase().as_str() {
+                "core" => Some("cpu_core"),
+                "atom" => Some("cpu_atom"),
+                "lowpower_atom" => Some("cpu_lowpower"),
+                _ => None,
+            };
+            let source =
+                Source { path: map.with_file_name(column(2).trim_start_matches('/')), pmu };
+            mappings.push(Mapping {
+                line: record.position().map_or(0, csv::Position::line),
+                cpus: column(0).into(),
+                source,
+            });
+        }
+    }
+    if mappings.is_empty() {
+        return Err(TableError::new(
+            map,
+            "no line has the columns Family-model, Version, Filename and the EventType `core`",
+        ));
+    }
+    Ok(mappings)
+}
+
+/// One of Intel's hybrid files does not say which core it is for. Its map file does, and failing
+/// that its name: small cores end in "mont", and big ones in "cove".
+fn pmu_of_file(file: &Path) -> Option<&'static str> {
+    let name = file.file_name()?;
+    let map = file
+        .canonicalize()
+        .ok()?
+        .ancestors()
+        .skip(1)
+        .take(3)
+        .map(|folder| folder.join(MAP_FILE))
+        .find(|map| map.exists());
+    let listed = map.and_then(|map| mappings(&map).ok()).unwrap_or_default();
+    let mut roles = listed.iter().filter(|mapping| mapping.source.path.file_name() == Some(name));
+    roles.find_map(|mapping| mapping.source.pmu).or_else(|| match name.to_str()? {
+        name if name.contains("mont_") => Some("cpu_atom"),
+        name if name.contains("cove_") => Some("cpu_core"),
+        _ => None,
+    })
+}

@@ -1,0 +1,140 @@
+//! A table's events, shown as files of the cores' PMUs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use bareperf_core::sysfs::{CorePmus, Root, Tree, TreeError};
+
+use crate::table::Cores;
+use crate::{Table, TableError, TableEvent};
+
+/// Where each term goes, for a machine that has no PMU to say so. AMD's event code has more bits
+/// than Intel's, and Intel's unit mask more than AMD's; neither's tables use the other's.
+const X86_FORMATS: &[(&str, &str)] = &[
+    ("event", "config:0-7,32-35"),
+    ("umask", "config:8-15,40-47"),
+    ("edge", "config:18"),
+    ("any", "config:21"),
+    ("inv", "config:23"),
+    ("cmask", "config:24-31"),
+    ("eq", "config:36"),
+    ("offcore_rsp", "config1:0-63"),
+    ("ldlat", "config1:0-15"),
+    ("frontend", "config1:0-23"),
+];
+const ARM_FORMATS: &[(&str, &str)] = &[("event", "config:0-15")];
+
+/// A machine's tree of files with a [`Table`]'s events added. The machine's own events come first.
+pub struct Overlay<'a> {
+    base: &'a dyn Tree,
+    /// Each added file by its path, with slashes between the components.
+    files: BTreeMap<String, String>,
+}
+
+impl Table {
+    /// Adds the events to the cores' PMUs in `base`. A machine with none gets a stand-in called
+    /// `cpu`, so that names resolve to raw events even where they cannot be counted.
+    ///
+    /// # Errors
+    /// If `base` cannot be read, or its cores are of another architecture or kind.
+    pub fn over<'a>(&self, base: &'a dyn Tree) -> Result<Overlay<'a>, TableError> {
+        let refuse = |why: fmt::Arguments<'_>| TableError::new(&self.path, why);
+        let mut pmus = Vec::new();
+        let listed = CorePmus::each_name(base, &mut |name| pmus.push(name.to_owned()));
+        listed.map_err(|why| refuse(format_args!("cannot read the machine's PMUs: {why}")))?;
+        let mut files = BTreeMap::new();
+        let is_x86 = |pmu: &String| pmu == "cpu" || pmu.starts_with("cpu_");
+        if pmus.is_empty() {
+            pmus.push("cpu".into());
+            files.insert("cpu/type".into(), "4".into());
+            let formats = if self.is_arm == Some(true) { ARM_FORMATS } else { X86_FORMATS };
+            files.extend(
+                formats
+                    .iter()
+                    .map(|(term, bits)| (format!("cpu/format/{term}"), (*bits).to_owned())),
+            );
+        } else if self.is_arm == Some(pmus.iter().any(is_x86)) {
+            return Err(refuse(format_args!(
+                "it is for another architecture than the PMU {}",
+                pmus[0]
+            )));
+        }
+        let has_big_cores = self.events.iter().any(|event| event.cores == Cores::Intel("cpu_core"));
+        for pmu in &pmus {
+            let mut taken = BTreeSet::new();
+            // A PMU may publish no events of its own.
+            let _ = base.list(Root::Pmus, &[pmu, "events"], &mut |name| {
+                _ = taken.insert(name.to_lowercase())
+            });
+            for event in self
+                .events
+                .iter()
+                .filter(|event| belongs_on(event, pmu, pmus.len() == 1, has_big_cores))
+            {
+                if let (Ok(terms), true) = (event.terms(), taken.insert(event.name().to_owned())) {
+                    files.insert(format!("{pmu}/events/{}", event.name()), terms.to_owned());
+                }
+            }
+        }
+        Ok(Overlay { base, files })
+    }
+}
+
+fn belongs_on(event: &TableEvent, pmu: &str, is_only_pmu: bool, has_big_cores: bool) -> bool {
+    // Arm leaves the other codes to each design.
+    let is_architected = matches!(event.code, 0..0xc0 | 0x4000..0x40c0 | 0x8000..0x9000);
+    match &event.cores {
+        // A hybrid CPU with its small cores switched off has just `cpu`.
+        Cores::Intel(own) => *own == pmu || pmu == "cpu" && (*own == "cpu_core" || !has_big_cores),
+        Cores::Any => is_only_pmu || pmu == "cpu_core",
+        Cores::Arm(model) => {
+            is_only_pmu || is_architected || !model.is_empty() && pmu.ends_with(model)
+        }
+    }
+}
+
+impl Tree for Overlay<'_> {
+    fn read<'b>(
+        &self,
+        root: Root,
+        path: &[&str],
+        buffer: &'b mut [u8],
+    ) -> Result<&'b [u8], TreeError> {
+        let Some(text) = self.files.get(&path.join("/")).filter(|_| root == Root::Pmus) else {
+            return self.base.read(root, path, buffer);
+        };
+        let filled = buffer.get_mut(..text.len()).ok_or(TreeError::TooLong)?;
+        filled.copy_from_slice(text.as_bytes());
+        Ok(filled)
+    }
+
+    fn list(
+        &self,
+        root: Root,
+        path: &[&str],
+        visit: &mut dyn FnMut(&str),
+    ) -> Result<(), TreeError> {
+        if root != Root::Pmus {
+            return self.base.list(root, path, visit);
+        }
+        let prefix: String = path.iter().flat_map(|component| [component, "/"]).collect();
+        let below =
+            self.files.range(prefix.clone()..).map_while(|(file, _)| file.strip_prefix(&prefix));
+        let mut added: BTreeSet<&str> = below.filter_map(|rest| rest.split('/').next()).collect();
+        let exists_here = !added.is_empty();
+        let listed = self.base.list(root, path, &mut |name| {
+            added.remove(name);
+            visit(name);
+        });
+        added.into_iter().for_each(visit);
+        listed.or_else(
+            |why| if why == TreeError::NotFound && exists_here { Ok(()) } else { Err(why) },
+        )
+    }
+}
+
+impl fmt::Debug for Overlay<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Overlay").field("files", &self.files).finish_non_exhaustive()
+    }
+}

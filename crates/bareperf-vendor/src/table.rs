@@ -1,0 +1,282 @@
+//! A loaded table of events.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::definition::{self, Entry, text};
+use crate::file::{json_files, read_json};
+use crate::locate::{self, Source};
+use crate::{CpuId, TableError};
+
+const HYBRID_PMUS: [&str; 3] = ["cpu_core", "cpu_atom", "cpu_lowpower"];
+const MAX_NAME: usize = 120;
+
+/// Which cores an event is for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Cores {
+    /// Whichever the machine has.
+    Any,
+    /// One kind in an Intel hybrid.
+    Intel(&'static str),
+    /// One model of Arm core, spelled as in a PMU's name: `cortex_a76`.
+    Arm(String),
+}
+
+/// One event of a [`Table`].
+#[derive(Clone, Debug)]
+pub struct TableEvent {
+    name: String,
+    description: String,
+    pub(crate) cores: Cores,
+    pub(crate) code: u64,
+    terms: Result<String, String>,
+}
+
+impl TableEvent {
+    /// Its name, in lower case.
+    #[must_use]
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The vendor's short description.
+    #[must_use]
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// Its definition, such as `event=0xd1,umask=0x20`.
+    ///
+    /// # Errors
+    /// Why it cannot be encoded.
+    pub fn terms(&self) -> Result<&str, &str> {
+        self.terms.as_deref().map_err(String::as_str)
+    }
+}
+
+/// A vendor's events for one CPU.
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub(crate) path: PathBuf,
+    pub(crate) events: Vec<TableEvent>,
+    /// Whether it is for Arm, if its format tells.
+    pub(crate) is_arm: Option<bool>,
+    is_intel: bool,
+    /// The models that files in Arm's format say they are for.
+    arm_models: Vec<String>,
+}
+
+impl Table {
+    /// The most bytes in one file.
+    pub const MAX_FILE_BYTES: u64 = 64 << 20;
+
+    /// Loads a file, or from a folder the files for `cpu`.
+    ///
+    /// # Errors
+    /// If a file is unreadable or no table of events, or the folder has none for this CPU. A single
+    /// bad event is no error here; see [`TableEvent::terms`].
+    pub fn load(path: impl AsRef<Path>, cpu: Option<&CpuId>) -> Result<Self, TableError> {
+        let path = path.as_ref();
+        let mut table = Self {
+            path: path.to_owned(),
+            events: Vec::new(),
+            is_arm: None,
+            is_intel: false,
+            arm_models: Vec::new(),
+        };
+        let sources = locate::sources(path, cpu)?;
+        let mut standard_events = None;
+        for source in &sources {
+            let is_alone = source.path == path;
+            match read_json(&source.path)? {
+                Value::Array(entries) => {
+                    table.add_kernel_style(source, &entries, &mut standard_events)?
+                }
+                Value::Object(file) => match (file.get("Events"), file.get("events")) {
+                    (Some(Value::Array(entries)), _) => {
+                        (table.is_intel, table.is_arm) = (true, Some(false));
+                        table.add_kernel_style(source, entries, &mut standard_events)?;
+                    }
+                    (_, Some(Value::Array(entries))) => {
+                        let is_for_cpu = || Some(cpu?.matches(text(&file, "cpuid")?) == Ok(true));
+                        if is_alone || is_for_cpu() == Some(true) {
+                            table.add_arm_style(&source.path, &file, entries)?;
+                        }
+                    }
+                    // Folders also hold metrics and the like.
+                    _ => {}
+                },
+                _ => {}
+            }
+        }
+        match cpu {
+            _ if !table.events.is_empty() => Ok(table),
+            Some(cpu) if path.is_dir() => Err(TableError::new(
+                path,
+                format_args!("no file in it has events for the CPU {cpu}"),
+            )),
+            _ => Err(TableError::new(
+                path,
+                "it has no events in Intel's, Arm's or the kernel's format",
+            )),
+        }
+    }
+
+    /// The events, in the order of the files. A hybrid CPU's name comes once for each kind of core.
+    #[must_use]
+    pub fn events(&self) -> &[TableEvent] {
+        &self.events
+    }
+
+    /// False if the table is plainly for another CPU, on which its numbers would count other things.
+    /// Most single files do not name their model, so true is no proof.
+    #[must_use]
+    pub fn may_suit(&self, cpu: &CpuId) -> bool {
+        self.is_arm.is_none_or(|is_arm| is_arm == cpu.is_arm())
+            && (!self.is_intel || cpu.is_from("GenuineIntel"))
+            && self.arm_models.iter().all(|model| cpu.matches(model) == Ok(true))
+    }
+
+    fn add(
+        &mut self,
+        name: String,
+        description: Option<&str>,
+        cores: Cores,
+        terms: Result<(String, u64), String>,
+    ) {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+        let terms = match terms {
+            Ok(_) if name.len() > MAX_NAME || !name.bytes().all(is_plain) => {
+                Err("its name cannot be written in a list of events".into())
+            }
+            terms => terms,
+        };
+        let description =
+            description.unwrap_or_default().split_whitespace().collect::<Vec<&str>>().join(" ");
+        let code = terms.as_ref().map_or(0, |(_, code)| *code);
+        self.events.push(TableEvent {
+            name,
+            description,
+            cores,
+            code,
+            terms: terms.map(|(terms, _)| terms),
+        });
+    }
+
+    fn add_arm_style(
+        &mut self,
+        path: &Path,
+        file: &Entry,
+        entries: &[Value],
+    ) -> Result<(), TableError> {
+        self.is_arm = Some(true);
+        self.arm_models.extend(text(file, "cpuid").map(String::from));
+        let cores = arm_cores(text(file, "cpu").unwrap_or_default());
+        for entry in objects(path, entries)? {
+            // Some of Arm's entries are signals with no name.
+            if let Some(name) = text(entry, "name") {
+                self.add(
+                    name.to_lowercase(),
+                    text(entry, "description"),
+                    cores.clone(),
+                    definition::arm_terms(entry),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn add_kernel_style(
+        &mut self,
+        source: &Source,
+        entries: &[Value],
+        standard: &mut Option<Standard>,
+    ) -> Result<(), TableError> {
+        for own in objects(&source.path, entries)? {
+            let mut entry = own.clone();
+            let mut cores = source.pmu.map_or(Cores::Any, Cores::Intel);
+            let reference = text(own, "ArchStdEvent");
+            if let Some(reference) = reference {
+                self.is_arm = Some(true);
+                let standard = match standard {
+                    Some(loaded) => loaded,
+                    None => standard.insert(standard_events(&source.path)?),
+                };
+                entry = standard.get(&reference.to_lowercase()).cloned().unwrap_or_default();
+                entry.extend(own.clone());
+            }
+            // The other entries are metrics.
+            let name = text(&entry, "EventName")
+                .or(reference)
+                .filter(|_| !entry.contains_key("MetricName"));
+            let Some(name) = name.map(str::to_lowercase) else { continue };
+            let mut terms = definition::terms(&name, &entry);
+            match text(&entry, "Unit")
+                .map(|unit| (unit, HYBRID_PMUS.into_iter().find(|pmu| *pmu == unit)))
+            {
+                None | Some(("cpu", _)) => {}
+                Some((_, Some(pmu))) => cores = Cores::Intel(pmu),
+                Some((unit, None)) => {
+                    terms = Err(format!(
+                        "it belongs to the uncore unit {unit}; write it with that PMU's terms"
+                    ))
+                }
+            }
+            if reference.is_some() && entry.len() == own.len() && terms.is_err() {
+                terms = Err("it refers to a standard event, and the files in arch/arm64 that define those are missing".into());
+            } else if source.path.ancestors().any(|folder| folder.ends_with("arm64")) {
+                cores = arm_cores(
+                    &source
+                        .path
+                        .parent()
+                        .and_then(Path::file_name)
+                        .unwrap_or_default()
+                        .to_string_lossy(),
+                );
+            }
+            self.add(
+                name,
+                text(&entry, "BriefDescription").or(text(&entry, "PublicDescription")),
+                cores,
+                terms,
+            );
+        }
+        Ok(())
+    }
+}
+
+fn arm_cores(model: &str) -> Cores {
+    Cores::Arm(model.to_lowercase().replace([' ', '-'], "_"))
+}
+
+fn objects<'a>(path: &Path, entries: &'a [Value]) -> Result<Vec<&'a Entry>, TableError> {
+    let object = |(index, entry): (usize, &'a Value)| {
+        entry.as_object().ok_or_else(|| {
+            TableError::new(path, format_args!("entry {} is not an object", index + 1))
+        })
+    };
+    entries.iter().enumerate().map(object).collect()
+}
+
+/// The events that the kernel's Arm tables share, by name.
+type Standard = BTreeMap<String, Entry>;
+
+/// They lie beside the map file, some folders above a model's.
+fn standard_events(file: &Path) -> Result<Standard, TableError> {
+    let file = file.canonicalize().map_err(|why| TableError::new(file, why))?;
+    let mut standard = Standard::new();
+    if let Some(folder) =
+        file.ancestors().skip(2).take(3).find(|folder| folder.join("mapfile.csv").exists())
+    {
+        for path in json_files(folder)? {
+            let entries = read_json(&path)?;
+            for entry in entries.as_array().into_iter().flatten().filter_map(Value::as_object) {
+                let name = text(entry, "EventName").or(text(entry, "MetricName"));
+                standard.extend(name.map(|name| (name.to_lowercase(), entry.clone())));
+            }
+        }
+    }
+    Ok(standard)
+}

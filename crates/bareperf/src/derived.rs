@@ -1,0 +1,95 @@
+//! Figures that follow from pairs of counts.
+
+use core::fmt;
+
+use bareperf_core::abi::AttrFlags;
+
+use crate::{Count, Event, Value};
+
+/// A figure derived from two counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Derived {
+    /// Instructions per cycle.
+    InstructionsPerCycle,
+    /// The share of branches that missed, from 0 to 1.
+    BranchMissRate,
+    /// The share of cache references that missed, from 0 to 1.
+    CacheMissRate,
+    /// Cycles per nanosecond on a CPU. The clocks include kernel time, so cycles of user space alone
+    /// give less than the CPU's frequency.
+    Gigahertz,
+}
+
+/// The value of a [`Derived`] figure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Ratio {
+    /// The quotient.
+    pub value: f64,
+    /// Whether either count was scaled for multiplexing.
+    pub is_estimate: bool,
+}
+
+impl Derived {
+    /// All the figures.
+    pub const ALL: &[Self] =
+        &[Self::InstructionsPerCycle, Self::BranchMissRate, Self::CacheMissRate, Self::Gigahertz];
+
+    /// The event that is divided.
+    pub const fn numerator(self) -> Event {
+        match self {
+            Self::InstructionsPerCycle => Event::INSTRUCTIONS,
+            Self::BranchMissRate => Event::BRANCH_MISSES,
+            Self::CacheMissRate => Event::CACHE_MISSES,
+            Self::Gigahertz => Event::CYCLES,
+        }
+    }
+
+    /// The figure from two events and their values. `None` unless they are the right events, counted
+    /// at the same privilege levels on the same kind of core, and the divisor is not 0.
+    #[must_use]
+    pub fn between(
+        self,
+        (above, dividend): (&Event, Value),
+        (below, divisor): (&Event, Value),
+    ) -> Option<Ratio> {
+        let scope = |event: &Event| {
+            let levels =
+                AttrFlags::EXCLUDE_USER | AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_HOST;
+            (event.attr().flags & levels, event.pmu())
+        };
+        let alike = |wanted: Event| below.is_same_event(&wanted) && scope(above) == scope(below);
+        let fits = match self {
+            Self::InstructionsPerCycle => alike(Event::CYCLES),
+            Self::BranchMissRate => alike(Event::BRANCHES),
+            Self::CacheMissRate => alike(Event::CACHE_REFERENCES),
+            Self::Gigahertz => {
+                below.is_same_event(&Event::TASK_CLOCK) || below.is_same_event(&Event::CPU_CLOCK)
+            }
+        };
+        let value = dividend.estimate()? as f64
+            / divisor.estimate().filter(|divisor| *divisor != 0)? as f64;
+        let is_estimate = dividend.exact().is_none() || divisor.exact().is_none();
+        (fits && above.is_same_event(&self.numerator())).then_some(Ratio { value, is_estimate })
+    }
+
+    /// The figure from the first pair among these that gives it.
+    pub fn among(self, counts: impl Iterator<Item = (Event, Count)> + Clone) -> Option<Ratio> {
+        let mut dividends =
+            counts.clone().filter(|(event, _)| event.is_same_event(&self.numerator()));
+        dividends.find_map(|(above, dividend)| {
+            counts.clone().find_map(|(below, divisor)| {
+                self.between((&above, dividend.value()), (&below, divisor.value()))
+            })
+        })
+    }
+}
+
+/// An estimate starts with `~`.
+impl fmt::Display for Ratio {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.is_estimate { "~" } else { "" })?;
+        self.value.fmt(f)
+    }
+}

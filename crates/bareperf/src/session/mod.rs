@@ -1,0 +1,232 @@
+//! A named list of events, of which whatever works is counted.
+
+mod error;
+mod outcome;
+#[cfg(feature = "serde")]
+mod serialize;
+
+use core::time::Duration;
+
+use bareperf_core::abi::Times;
+use bareperf_linux::MappedVec;
+use bareperf_linux::process::monotonic_time;
+pub use error::SessionError;
+pub use outcome::Outcome;
+
+use crate::{
+    Count, Derived, Error, Event, EventList, Group, NamedEvent, Names, Operation, Ratio, Target,
+    names,
+};
+
+/// Independent named events, started and stopped together.
+///
+/// An event that cannot open does not stop the others: its [`Outcome`] carries the reason.
+///
+/// ```
+/// use bareperf::{Derived, Session, Target};
+///
+/// let mut session = Session::with_defaults(Target::calling_thread())?;
+/// session.add("page-faults")?;
+/// session.start();
+/// std::hint::black_box(vec![1u8; 1 << 20]);
+/// session.stop();
+///
+/// for outcome in session.outcomes() {
+///     println!("{outcome}");
+/// }
+/// assert!(session.by_name("page-faults").unwrap().count()?.raw() > 0);
+/// if let Some(ipc) = session.derived(Derived::InstructionsPerCycle) {
+///     println!("{ipc:.2} instructions per cycle in {:?}", session.elapsed());
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Session {
+    target: Target,
+    outcomes: MappedVec<Outcome>,
+    units: MappedVec<Unit>,
+    started_at: Option<Duration>,
+    elapsed: Duration,
+}
+
+static_assertions::assert_impl_all!(Session: Send, Sync);
+
+/// One event, or those that stood in braces.
+#[derive(Debug)]
+struct Unit {
+    first_outcome: usize,
+    group: Group,
+    /// Whether it joined the interval in progress, or why not.
+    started: Option<Result<(), Error>>,
+}
+
+impl Session {
+    /// The events of [`with_defaults`](Self::with_defaults).
+    pub const DEFAULT_EVENTS: &str =
+        "cycles,instructions,cache-references,cache-misses,cpu-clock,task-clock";
+
+    /// A session with no events yet.
+    #[must_use]
+    pub const fn new(target: Target) -> Self {
+        Self {
+            target,
+            outcomes: MappedVec::new(),
+            units: MappedVec::new(),
+            started_at: None,
+            elapsed: Duration::ZERO,
+        }
+    }
+
+    /// A session with the [`DEFAULT_EVENTS`](Self::DEFAULT_EVENTS).
+    ///
+    /// # Errors
+    /// If there is no memory for the list.
+    pub fn with_defaults(target: Target) -> Result<Self, SessionError> {
+        let mut session = Self::new(target);
+        session.add(Self::DEFAULT_EVENTS)?;
+        Ok(session)
+    }
+
+    /// Opens the events of a list in perf's grammar; see [`Names`].
+    ///
+    /// # Errors
+    /// If a name cannot be resolved, and as for [`add_events`](Self::add_events).
+    pub fn add(&mut self, list: &str) -> Result<(), SessionError> {
+        self.add_events(&Names::new().list(list)?)
+    }
+
+    /// Opens more events, which count from the next start. One that the session already has under
+    /// the same name is left out. Events in braces open as a group, and fail together.
+    ///
+    /// # Errors
+    /// If a name is taken by another event, or there would be more than [`EventList::MAX_LEN`].
+    /// Nothing is added then.
+    pub fn add_events(&mut self, events: &[NamedEvent]) -> Result<(), SessionError> {
+        let before = (self.outcomes.len(), self.units.len());
+        let added = names::groups(events).try_for_each(|group| self.add_group(group));
+        if added.is_err() {
+            self.outcomes.truncate(before.0);
+            self.units.truncate(before.1);
+        }
+        added
+    }
+
+    fn add_group(&mut self, events: &[NamedEvent]) -> Result<(), SessionError> {
+        if let [event] = events
+            && self.by_name(event.name()).is_some_and(|known| known.is_of(event))
+        {
+            return Ok(());
+        }
+        let no_memory = |errno| SessionError::Memory(Error::os(Operation::Map, errno));
+        let (first_outcome, group) = (self.outcomes.len(), Group::open(events, self.target));
+        for (index, named) in events.iter().enumerate() {
+            if let Some(taken) = self.position(named.name()) {
+                return Err(SessionError::NameTaken { index: taken });
+            } else if self.outcomes.len() == EventList::MAX_LEN {
+                return Err(SessionError::TooMany);
+            }
+            let event = group
+                .as_ref()
+                .ok()
+                .and_then(|group| group.events().get(index))
+                .unwrap_or(named.event());
+            let count =
+                group.as_ref().map(|_| Count::new(event, 0, Times::ZERO)).map_err(|error| *error);
+            self.outcomes
+                .push(Outcome { named: named.clone(), event: *event, count, index_in_group: index })
+                .map_err(no_memory)?;
+        }
+        group.map_or(Ok(()), |group| {
+            self.units.push(Unit { first_outcome, group, started: None }).map_err(no_memory)
+        })
+    }
+
+    /// Begins an interval, from zero. If one is in progress, it is given up.
+    pub fn start(&mut self) {
+        for unit in self.units.iter_mut() {
+            unit.started = Some(unit.group.reset());
+        }
+        self.started_at = Some(monotonic_time());
+        for unit in self.units.iter_mut() {
+            unit.started = unit.started.map(|reset| reset.and_then(|()| unit.group.start()));
+        }
+    }
+
+    /// Ends the interval, whose results replace those of the last. With none in progress, it does
+    /// nothing.
+    pub fn stop(&mut self) {
+        let Some(started_at) = self.started_at.take() else { return };
+        for unit in self.units.iter_mut() {
+            unit.started = unit.started.map(|started| started.and(unit.group.stop()));
+        }
+        self.elapsed = monotonic_time().saturating_sub(started_at);
+        for unit in self.units.iter_mut() {
+            let Some(stopped) = unit.started.take() else { continue };
+            let counts = stopped.and_then(|()| unit.group.read());
+            let outcomes =
+                self.outcomes.iter_mut().skip(unit.first_outcome).take(unit.group.events().len());
+            for (index, outcome) in outcomes.enumerate() {
+                let uncounted = Count::new(&outcome.event, 0, Times::ZERO);
+                outcome.count = counts
+                    .as_ref()
+                    .map(|counts| counts.get(index).copied().unwrap_or(uncounted))
+                    .map_err(|error| *error);
+            }
+        }
+    }
+
+    /// The results of the last finished interval, in the order of adding. Before the first, they are
+    /// not counted.
+    #[must_use]
+    pub fn outcomes(&self) -> &[Outcome] {
+        &self.outcomes
+    }
+
+    /// The result of the event with this name. The letter case of modifiers matters; that of the
+    /// rest does not.
+    #[must_use]
+    pub fn by_name(&self, name: &str) -> Option<&Outcome> {
+        self.outcomes.get(self.position(name)?)
+    }
+
+    /// The results as a map from each name.
+    #[cfg(feature = "std")]
+    #[must_use]
+    pub fn to_map(&self) -> std::collections::BTreeMap<std::string::String, Result<Count, Error>> {
+        self.outcomes.iter().map(|outcome| (outcome.name().into(), outcome.count)).collect()
+    }
+
+    /// The wall-clock length of the last finished interval.
+    #[must_use]
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
+
+    /// A derived figure, if the session has both its events and they were counted.
+    #[must_use]
+    pub fn derived(&self, figure: Derived) -> Option<Ratio> {
+        figure.among(self.outcomes.iter().filter_map(|outcome| -> Option<(Event, Count)> {
+            Some((outcome.event, outcome.count.ok()?))
+        }))
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        // `:h` and `:H` are different modifiers, and so are `:p` and `:P`.
+        let modifiers = |name: &str| {
+            let bytes = name.as_bytes();
+            let start = bytes
+                .iter()
+                .rposition(|byte| matches!(byte, b':' | b'/'))
+                .map_or(bytes.len(), |at| at + 1);
+            let tail = bytes.get(start..).unwrap_or_default();
+            let are_modifiers =
+                tail.iter().all(|letter| b"ukhgidep".contains(&letter.to_ascii_lowercase()));
+            if are_modifiers { start } else { bytes.len() }
+        };
+        let start = modifiers(name);
+        self.outcomes.iter().position(|known| {
+            known.name().eq_ignore_ascii_case(name)
+                && known.name().get(start..) == name.get(start..)
+        })
+    }
+}

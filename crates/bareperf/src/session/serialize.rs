@@ -1,0 +1,66 @@
+//! A session's results, for serde.
+
+use core::fmt::Display;
+
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+
+use super::{Outcome, Session};
+use crate::Value;
+
+/// `elapsed_ns`, and `events`: a map from each name to its outcome, in order.
+impl Serialize for Session {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_struct("Session", 2)?;
+        fields.serialize_field("elapsed_ns", &(self.elapsed.as_nanos() as u64))?;
+        fields.serialize_field("events", &ByName(&self.outcomes))?;
+        fields.end()
+    }
+}
+
+struct ByName<'a>(&'a [Outcome]);
+
+impl Serialize for ByName<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|outcome| (outcome.name(), outcome)))
+    }
+}
+
+/// `status` (`exact`, `scaled`, `not-counted` or `unavailable`), `value`, `quantity`, `unit`, `raw`,
+/// `time_enabled_ns`, `time_running_ns`, `narrowed` and `reason`. What is not known is none, never 0.
+impl Serialize for Outcome {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let count = self.count.ok();
+        let status = match count.map(|count| count.value()) {
+            Some(Value::Exact(_)) => "exact",
+            Some(Value::Scaled(_)) => "scaled",
+            Some(_) => "not-counted",
+            None => "unavailable",
+        };
+        let value = count.and_then(|count| count.value().estimate());
+        let mut fields = serializer.serialize_struct("Outcome", 9)?;
+        fields.serialize_field("status", status)?;
+        fields.serialize_field("value", &value)?;
+        fields.serialize_field("quantity", &count.and_then(|count| count.quantity()))?;
+        fields.serialize_field("unit", self.event.unit().as_str())?;
+        fields.serialize_field("raw", &value.and(count).map(|count| count.raw()))?;
+        fields.serialize_field(
+            "time_enabled_ns",
+            &count.map(|count| count.time_enabled().as_nanos() as u64),
+        )?;
+        fields.serialize_field(
+            "time_running_ns",
+            &count.map(|count| count.time_running().as_nanos() as u64),
+        )?;
+        fields.serialize_field("narrowed", &self.event.is_narrowed())?;
+        fields.serialize_field("reason", &self.reason().map(Text))?;
+        fields.end()
+    }
+}
+
+struct Text<T>(T);
+
+impl<T: Display> Serialize for Text<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}

@@ -1,0 +1,154 @@
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+
+use bareperf_rig::workload::*;
+use bareperf_rig::{os, tests};
+use serde_json::Value;
+
+use super::*;
+use crate::support::Gate;
+use crate::workloads::with_workload;
+
+fn stat(options: &str, workload: &str) -> (i32, String, String) {
+    outcome(with_workload(&mut bareperf(&format!("stat {options}")), workload))
+}
+
+fn rows(csv: &str) -> Vec<Vec<&str>> {
+    csv.lines().map(|line| line.split(',').collect()).collect()
+}
+
+fn assert_agrees_with_perf(event: &str, workload: &str, about: f64) {
+    let count = |program| {
+        let report = outcome(with_workload(
+            Command::new(program).args(["stat", "-x,", "-e", event]),
+            workload,
+        ))
+        .2;
+        let row =
+            rows(&report).into_iter().find(|row| row[0].parse::<f64>().is_ok()).expect(&report);
+        (row[0].parse::<f64>().unwrap(), row[2].to_owned(), row.len())
+    };
+    let (ours, perfs) = (count("bareperf"), count("perf"));
+    println!("{ours:?} against {perfs:?}");
+    assert!((ours.0 / perfs.0 - 1.0).abs() < 0.01 && (about..about * 1.05).contains(&ours.0));
+    assert_eq!((ours.1, ours.2), (perfs.1, perfs.2));
+}
+
+/// Starts `stat` on a workload that waits, and returns once that is running.
+fn waiting(options: &str) -> std::process::Child {
+    let mut command = bareperf(&format!("stat {options}"));
+    let mut child = with_workload(&mut command, "wait")
+        .process_group(0)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    child
+}
+
+tests! {
+    #[needs(Command, Perf)]
+    fn page_faults_of_threads_agree_with_perf() {
+        assert_agrees_with_perf("page-faults", "threads-fault-50000", 50_000.0);
+    }
+
+    #[needs(Command, Perf, ExactCounts)]
+    fn instructions_agree_with_perf() {
+        assert_agrees_with_perf("instructions:u", "run-20m-instructions", 20e6);
+    }
+
+    #[needs(Command)]
+    fn counts_children_and_passes_on_output_and_status() {
+        let (status, out, report) = stat("-x, -e faults:u -e task-clock", "child-faults-500-then-exit-7");
+        assert_eq!((status, out.as_str()), (7, "hello\n"));
+        let [faults, clock] = &rows(&report)[..] else { panic!("{report}") };
+        assert!((500..1500).contains(&faults[0].parse().unwrap()), "{report}");
+        assert_eq!((faults.len(), faults[2], faults[4], clock[1], clock[6]), (7, "faults:u", "100.00", "msec", "CPUs utilized"));
+        assert_eq!(outcome(&mut bareperf("stat -- /none")).0, 127);
+        assert_eq!(outcome(&mut bareperf("stat /proc")).0, 126);
+    }
+
+    #[needs(Command, NoPmu)]
+    fn what_cannot_be_counted_is_marked_and_never_0() {
+        if os::is_root() {
+            os::become_nobody();
+        }
+        let report = stat("--json", "fault-500").2;
+        let events: Vec<Value> = report.lines().map(|line| line.parse().unwrap()).collect();
+        assert!(events[4]["counter-value"] == "<not supported>" && events[4]["value"].is_null(), "{report}");
+        let table = stat("", "fault-500").2;
+        assert!(table.contains("cycles, instructions, branches, branch-misses: no PMU"), "{table}");
+        if events[3]["narrowed"] == true {
+            assert!(events[3]["event"] == "page-faults:u" && events[1]["status"] == "not-permitted", "{report}");
+            assert!(table.contains("<not permitted>        context-switches") && table.contains("page-faults:u: user space only"), "{table}");
+        }
+    }
+
+    #[needs(Command, Pmu)]
+    fn multiplexed_events_are_marked() {
+        let table = stat(&format!("-e {}", ["cycles:u"; 16].join(",")), "spin-100ms").2;
+        assert!(table.contains("(scaled from "), "{table}");
+    }
+
+    #[needs(Command)]
+    fn repeats_give_the_mean_and_spread() {
+        let (_, out, report) = stat("-r 3 -x, -e faults", "child-faults-500-then-exit-7");
+        let row = &rows(&report)[0];
+        assert!(out == "hello\n".repeat(3) && row.len() == 8 && row[3].ends_with('%'), "{report}");
+        assert!((500..1500).contains(&row[0].parse().unwrap()), "{report}");
+    }
+
+    #[needs(Command)]
+    fn intervals_add_up_to_the_whole() {
+        let report = stat("-I 20 -x, -e faults", "fault-500-five-times-slowly").2;
+        let rows = rows(&report);
+        let total: u64 = rows.iter().filter_map(|row| row[1].parse::<u64>().ok()).sum();
+        assert!(rows.len() >= 3 && (2500..3000).contains(&total), "{report}");
+        assert!(rows.iter().map(|row| row[0].parse::<f64>().unwrap()).is_sorted());
+    }
+
+    #[needs(Command)]
+    fn a_pid_includes_the_threads_that_it_already_has() {
+        let (ready, go) = (Gate::new(), Gate::new());
+        let target = os::Child::fork(|| std::thread::scope(|scope| {
+            (0..4).for_each(|_| _ = scope.spawn(|| (go.wait(), touch_pages(1000))));
+            ready.open();
+        }));
+        ready.wait();
+        let mut command = bareperf(&format!("stat -x, -I 10 -e faults -p {}", target.pid()));
+        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        lines.next().unwrap();
+        (0..4).for_each(|_| go.open());
+        let total: u64 = lines.filter_map(|line| line.split(',').nth(1)?.parse::<u64>().ok()).sum();
+        assert!((4000..4300).contains(&total) && child.wait().unwrap().success(), "{total}");
+        target.succeeds();
+        let (status, _, error) = outcome(&mut bareperf("stat -p 2147483000"));
+        assert!(status == 1 && error.contains("does not exist"), "{error}");
+    }
+
+    #[needs(Command)]
+    fn still_reports_after_an_interrupt() {
+        for (whole_group, options) in [(true, "-x, -e faults"), (false, "-x, -e faults -r 5")] {
+            let child = waiting(options);
+            os::interrupt(child.id(), whole_group);
+            let (status, out, report) = text(child.wait_with_output().unwrap());
+            assert!(status == 130 && out.is_empty() && rows(&report)[0][0].parse::<u64>().unwrap() > 0, "{status} {report}");
+        }
+    }
+
+    #[needs(Command)]
+    fn a_report_file_is_replaced_only_by_a_report() {
+        let file = std::env::temp_dir().join(format!("bareperf-report-{}", std::process::id()));
+        std::fs::write(&file, "earlier and rather long, as reports go".repeat(9)).unwrap();
+        let options = format!("-x ; -o {} -e faults/name='=a;\"b'/u", file.display());
+        assert_eq!(outcome(&mut bareperf(&format!("stat {options} /none"))).0, 127);
+        assert!(std::fs::read_to_string(&file).unwrap().starts_with("earlier"));
+        assert_eq!(stat(&options, "fault-500"), (0, String::new(), String::new()));
+        let report = std::fs::read_to_string(&file).unwrap();
+        std::fs::remove_file(file).unwrap();
+        assert!(report.contains(";;\"'=a;\"\"b\";") && !report.contains("earlier"), "{report}");
+    }
+}

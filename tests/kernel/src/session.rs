@@ -1,0 +1,124 @@
+use std::time::Duration;
+
+use bareperf::*;
+use bareperf_rig::workload::*;
+use bareperf_rig::{os, tests};
+
+use crate::support::*;
+
+fn session(list: &str, target: Target) -> Session {
+    let mut session = Session::new(target);
+    session.add(list).unwrap();
+    session
+}
+
+fn interval(session: &mut Session, work: impl FnOnce()) {
+    session.start();
+    work();
+    session.stop();
+}
+
+fn value(session: &Session, name: &str) -> Value {
+    session.by_name(name).unwrap().count().unwrap().value()
+}
+
+tests! {
+    fn the_default_list_can_be_extended() {
+        let mut session = Session::with_defaults(ME).unwrap();
+        session.add("cycles, faults").unwrap();
+        session.add_events(&[NamedEvent::new("mine", Event::MINOR_FAULTS).unwrap(), Event::DUMMY.into()]).unwrap();
+        let names = "cycles instructions cache-references cache-misses cpu-clock task-clock faults mine dummy";
+        assert!(session.outcomes().iter().map(Outcome::name).eq(names.split(' ')));
+        interval(&mut session, || touch_pages(100));
+        assert_faults(value(&session, "MINE").exact().unwrap(), 100);
+    }
+
+    fn each_interval_replaces_the_last() {
+        let mut session = session("faults,task-clock", ME);
+        session.stop();
+        assert_eq!((value(&session, "faults"), session.elapsed()), (Value::NotCounted, Duration::ZERO));
+        interval(&mut session, || touch_pages(500));
+        session.start();
+        touch_pages(300);
+        assert_faults(value(&session, "faults").exact().unwrap(), 500);
+        interval(&mut session, || (touch_pages(100), std::thread::sleep(Duration::from_millis(20))).0);
+        touch_pages(300);
+        session.stop();
+        assert_faults(session.outcomes()[0].count().unwrap().raw(), 100);
+        assert!(session.elapsed() >= Duration::from_millis(20));
+    }
+
+    fn an_event_that_cannot_open_carries_its_reason() {
+        let mut session = session("1:0x99,faults,{task-clock,1:0x98}", ME);
+        interval(&mut session, || touch_pages(100));
+        let lines: Vec<_> = session.outcomes().iter().map(ToString::to_string).collect();
+        assert_eq!(lines[0], "1:0x99: this CPU or kernel has no such event");
+        assert!(lines[2].starts_with("task-clock: its group failed: 1:0x98"), "{lines:?}");
+        assert_faults(session.to_map()["faults"].unwrap().raw(), 100);
+        assert_eq!(session.to_map()["1:0x99"].unwrap_err().kind(), ErrorKind::NotSupported);
+    }
+
+    fn an_unknown_name_or_index_is_not_zero() {
+        let session = session("faults:uh,faults:uH", ME);
+        assert!(session.by_name("cycles").is_none() && session.outcomes().get(2).is_none());
+        assert_eq!(session.by_name("FAULTS:uH").unwrap().event(), Event::PAGE_FAULTS.user().host());
+        assert_eq!(session.derived(Derived::InstructionsPerCycle), None);
+    }
+
+    fn a_bad_list_adds_nothing() {
+        let mut session = session("faults", ME);
+        assert!(matches!(session.add("task-clock,nonesuch"), Err(SessionError::Name(_))));
+        assert_eq!(session.add("task-clock,dummy/name=faults/"), Err(SessionError::NameTaken { index: 0 }));
+        assert_eq!((session.outcomes().len(), bareperf_rig::reference::event_fds().len()), (1, 1));
+    }
+
+    fn an_event_added_in_mid_interval_is_not_counted_for_part_of_it() {
+        let mut session = session("faults", ME);
+        session.start();
+        session.add("minor-faults").unwrap();
+        touch_pages(10);
+        session.stop();
+        assert_eq!(value(&session, "minor-faults"), Value::NotCounted);
+    }
+
+    #[needs(TwoCpus)]
+    fn only_while_on_one_cpu() {
+        let cpus = os::allowed_cpus();
+        let mut session = session("faults", ME.on_cpu(Cpu::new(cpus[1])));
+        os::pin_to_cpu(cpus[0]);
+        interval(&mut session, || (touch_pages(1000), os::pin_to_cpu(cpus[1]), touch_pages(100)).0);
+        assert_faults(value(&session, "faults").exact().unwrap(), 100);
+    }
+
+    fn serde_shows_what_is_unknown_as_null() {
+        let mut session = session("faults:u,1:0x99", ME);
+        interval(&mut session, || touch_pages(100));
+        let json = serde_json::to_value(&session).unwrap();
+        let [counted, missing] = ["faults:u", "1:0x99"].map(|name| &json["events"][name]);
+        assert_faults(counted["value"].as_u64().unwrap(), 100);
+        assert!(counted["status"] == "exact" && json["elapsed_ns"].as_u64() > Some(0));
+        assert!(missing["status"] == "unavailable" && missing["value"].is_null() && missing["reason"].is_string());
+    }
+
+    /// The emulated CPU runs one instruction a cycle, at 1 GHz.
+    #[needs(ExactCounts)]
+    fn derived_figures() {
+        let mut session = Session::with_defaults(ME).unwrap();
+        interval(&mut session, || run_instructions(50_000_000));
+        for figure in [Derived::InstructionsPerCycle, Derived::Gigahertz] {
+            let ratio = session.derived(figure).unwrap();
+            assert!((ratio.value - 1.0).abs() < 0.02 && !ratio.is_estimate, "{figure:?}: {ratio}");
+        }
+        assert_eq!(session.derived(Derived::CacheMissRate), None);
+    }
+
+    fn miss_rates_need_the_right_pair() {
+        let rate = |figure: Derived, above: Event, below: Event, divisor| {
+            figure.between((&above, Value::Exact(5)), (&below, divisor)).map(|ratio| ratio.to_string())
+        };
+        assert_eq!(rate(Derived::BranchMissRate, Event::BRANCH_MISSES, Event::BRANCHES, Value::Exact(20)).unwrap(), "0.25");
+        assert_eq!(rate(Derived::CacheMissRate, Event::CACHE_MISSES, Event::CACHE_REFERENCES, Value::Scaled(10)).unwrap(), "~0.5");
+        assert_eq!(rate(Derived::BranchMissRate, Event::BRANCH_MISSES, Event::BRANCHES, Value::Exact(0)), None);
+        assert_eq!(rate(Derived::BranchMissRate, Event::BRANCH_MISSES.user(), Event::BRANCHES, Value::Exact(9)), None);
+    }
+}

@@ -1,0 +1,45 @@
+//! Programs for tests to run. The test program doubles as each, since guests have no others.
+
+use std::process::{Command, ExitCode};
+use std::time::Duration;
+
+use bareperf_rig::os;
+use bareperf_rig::workload::*;
+
+const FLAG: &str = "--workload=";
+
+pub fn command(name: &str) -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.arg(format!("{FLAG}{name}"));
+    command
+}
+
+pub fn with_workload<'a>(wrapper: &'a mut Command, name: &str) -> &'a mut Command {
+    let workload = command(name);
+    wrapper.arg("--").arg(workload.get_program()).args(workload.get_args())
+}
+
+pub fn run_if_asked() -> Option<ExitCode> {
+    match std::env::args().nth(1)?.strip_prefix(FLAG)? {
+        "fault-500" => touch_pages(500),
+        "fault-500-five-times-slowly" => {
+            (0..5).for_each(|_| (touch_pages(500), std::thread::sleep(Duration::from_millis(30))).0)
+        }
+        "threads-fault-50000" => {
+            std::thread::scope(|scope| (0..5).for_each(|_| _ = scope.spawn(|| touch_pages(10_000))))
+        }
+        "run-20m-instructions" => run_instructions(20_000_000),
+        "spin-100ms" => spin_ms(100),
+        "child-faults-500-then-exit-7" => {
+            os::in_child(|| touch_pages(500));
+            println!("hello");
+            return Some(7.into());
+        }
+        "wait" => {
+            println!("waiting");
+            std::thread::sleep(Duration::from_secs(200));
+        }
+        other => panic!("no workload {other}"),
+    }
+    Some(ExitCode::SUCCESS)
+}
