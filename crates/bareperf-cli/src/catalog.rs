@@ -31,7 +31,7 @@ pub struct MachineOptions {
 
 #[derive(Debug)]
 pub struct Catalog<'a> {
-    sysfs: Sysfs<'a>,
+    pub sysfs: Sysfs<'a>,
     pub table: Option<Table>,
 }
 

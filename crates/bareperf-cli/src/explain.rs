@@ -53,8 +53,8 @@ fn fields(named: &NamedEvent, event: &Event) -> Vec<(&'static str, u64)> {
 pub fn run(options: &Options, out: &mut impl Write) -> Result<()> {
     let catalog = options.machine.catalog()?;
     let events = catalog.resolve(&options.events.join(","))?;
-    let expressions: Vec<Expression> = catalog
-        .with_tree(|tree| Ok(events.iter().map(|named| expression::of(named, tree)).collect()))?;
+    let expressions: Vec<Expression> =
+        events.iter().map(|named| expression::of(named, &catalog.sysfs)).collect();
     let explained = events.iter().zip(&expressions);
     if options.json {
         let objects = explained.flat_map(|(named, rust)| {

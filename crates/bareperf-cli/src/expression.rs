@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use bareperf::{Event, NamedEvent, PmuType, Precision, Root, Tree, Unit};
+use bareperf::{Event, NamedEvent, Names, PmuType, Precision, Root, Tree, Unit};
 use bareperf_core::abi::AttrFlags;
 use bareperf_core::sysfs::{CoreMix, CorePmus};
 
@@ -15,6 +15,7 @@ pub enum Expression {
     Lookup(String),
 }
 
+/// `tree` is the machine's own, since a program with no std has no vendor's table.
 pub fn of(named: &NamedEvent, tree: &dyn Tree) -> Expression {
     let cores = CorePmus::find(tree).ok();
     let is_hybrid = cores.as_ref().is_some_and(|cores| cores.mix() != CoreMix::Uniform);
@@ -36,9 +37,7 @@ pub fn of(named: &NamedEvent, tree: &dyn Tree) -> Expression {
     };
     match constructor {
         Some(constructor) => Expression::Const(constructor + &modifiers(&event) + &measure(&event)),
-        None => {
-            Expression::Lookup(format!("Names::new().event({:?})?", portable_name(named, tree)))
-        }
+        None => Expression::Lookup(lookup(named, tree)),
     }
 }
 
@@ -132,30 +131,46 @@ fn measure(event: &Event) -> String {
     scale.into_iter().chain(unit).collect()
 }
 
-/// Text that resolves with no table and no `name=`: the name if that does, or else the numbers.
-fn portable_name(named: &NamedEvent, tree: &dyn Tree) -> String {
+/// The name, if that resolves with no table and no `name=`; or else the numbers.
+fn lookup(named: &NamedEvent, tree: &dyn Tree) -> String {
     let event = named.event();
-    let resolves = bareperf::Names::in_tree(tree)
-        .event(named.name())
-        .is_ok_and(|again| again.encodings().eq(named.encodings()));
+    let raw = format!(
+        "r{:x}/{}/{}",
+        event.attr().config,
+        word_terms(event).trim_start_matches(','),
+        letters(event)
+    );
+    let numbers =
+        named.encodings().map(|event| by_numbers(event, tree)).collect::<Vec<String>>().join(",");
+    let resolves = |text: &&str| {
+        Names::in_tree(tree).event(text).is_ok_and(|again| {
+            again.encodings().map(Event::attr).eq(named.encodings().map(Event::attr))
+        })
+    };
+    match [named.name(), &numbers, &raw].into_iter().find(resolves) {
+        Some(text) => format!("Names::new().event({text:?})?"),
+        // The kinds of core number it differently, so their counts are to be added.
+        None => format!("Names::new().list({numbers:?})?"),
+    }
+}
+
+fn word_terms(event: &Event) -> String {
+    set_words(event).map(|(word, value)| format!(",config{word}={value:#x}")).collect()
+}
+
+fn by_numbers(event: &Event, tree: &dyn Tree) -> String {
     let attr = event.attr();
-    let mut pmu = None;
-    // A PMU that cannot be found is written by its number.
+    // A PMU whose name cannot be found is written by its number.
+    let mut pmu = format!("{}:0", attr.type_);
     let _ = tree.list(Root::Pmus, &[], &mut |name| {
         if tree
             .read(Root::Pmus, &[name, "type"], &mut [0; 16])
             .is_ok_and(|text| text.trim_ascii() == attr.type_.to_string().as_bytes())
         {
-            pmu = Some(name.to_owned());
+            name.clone_into(&mut pmu);
         }
     });
-    if resolves {
-        return named.name().to_owned();
-    }
-    let words: String =
-        set_words(event).map(|(word, value)| format!(",config{word}={value:#x}")).collect();
-    let pmu = pmu.unwrap_or_else(|| format!("{}:0", attr.type_));
-    format!("{pmu}/config={:#x}{words}/{}", attr.config, letters(event))
+    format!("{pmu}/config={:#x}{}/{}", attr.config, word_terms(event), letters(event))
 }
 
 #[cfg(test)]
@@ -203,6 +218,7 @@ mod tests {
             ("intel-server", "energy-pkg", "energy-pkg"),
             ("intel-server", "msr/event=1,name=x/u", "msr/config=0x1/u"),
             ("intel-hybrid", "cpu_atom/cycles/", "cpu_atom/cycles/"),
+            ("intel-hybrid", "mem-loads/name=x/u", "r1cd/config1=0x3/u"),
             ("arm-qemu", "kprobe:vfs_read", "kprobe:vfs_read"),
         ] {
             let directory = tree(machine);

@@ -7,6 +7,10 @@ use crate::{CpuId, TableError};
 
 const MAP_FILE: &str = "mapfile.csv";
 
+/// The columns that matter, and where they are in a map file with no header.
+const COLUMNS: [(&str, usize); 4] =
+    [("Family-model", 0), ("Filename", 2), ("EventType", 3), ("Core Role Name", 6)];
+
 /// A file to load.
 #[derive(Debug)]
 pub(crate) struct Source {
@@ -72,7 +76,6 @@ fn mapped(map: &Path, cpu: Option<&CpuId>) -> Result<Vec<Source>, TableError> {
     Ok(sources)
 }
 
-/// The columns are the CPUs, a version, the path, the type, and in Intel's also the core's role.
 fn mappings(map: &Path) -> Result<Vec<Mapping>, TableError> {
     let text = read_text(map)?;
     // Spreadsheets in some locales save with semicolons.
@@ -86,25 +89,34 @@ fn mappings(map: &Path) -> Result<Vec<Mapping>, TableError> {
         .flexible(true)
         .comment(Some(b'#'))
         .trim(csv::Trim::All);
-    let mut mappings = Vec::new();
+    let (mut mappings, mut columns) = (Vec::new(), COLUMNS.map(|(_, position)| Some(position)));
     for record in reader.from_reader(text.as_bytes()).records() {
         let record = record.map_err(|why| TableError::new(map, why))?;
-        let column = |index: usize| record.get(index).unwrap_or_default();
-        if ["core", "hybridcore"].iter().any(|kind| column(3).eq_ignore_ascii_case(kind)) {
-            let pmu = match column(6).to_ascii_lowercase().as_str() {
-                "core" => Some("cpu_core"),
-                "atom" => Some("cpu_atom"),
-                "lowpower_atom" => Some("cpu_lowpower"),
-                _ => None,
-            };
-            let source =
-                Source { path: map.with_file_name(column(2).trim_start_matches('/')), pmu };
-            mappings.push(Mapping {
-                line: record.position().map_or(0, csv::Position::line),
-                cpus: column(0).into(),
-                source,
-            });
+        let letters = |text: &str| text.to_ascii_lowercase().replace([' ', '-', '_'], "");
+        let as_header = COLUMNS
+            .map(|(name, _)| record.iter().position(|field| letters(field) == letters(name)));
+        if as_header[..3].iter().all(Option::is_some) {
+            columns = as_header;
         }
+        let line = record.position().map_or(0, csv::Position::line);
+        let [cpus, file, kind, role] =
+            columns.map(|column| column.and_then(|index| record.get(index)).unwrap_or_default());
+        let pmu = match (letters(kind).as_str(), letters(role).as_str()) {
+            ("core", _) => None,
+            ("hybridcore", "core") => Some("cpu_core"),
+            ("hybridcore", "atom") => Some("cpu_atom"),
+            ("hybridcore", "lowpoweratom") => Some("cpu_lowpower"),
+            // A guess could give one kind of core the other's numbers.
+            ("hybridcore", _) => {
+                let cause = format_args!(
+                    "line {line}: the Core Role Name is {role:?}, not Core, Atom or LowPower_Atom"
+                );
+                return Err(TableError::new(map, cause));
+            }
+            _ => continue,
+        };
+        let source = Source { path: map.with_file_name(file.trim_start_matches('/')), pmu };
+        mappings.push(Mapping { line, cpus: cpus.into(), source });
     }
     if mappings.is_empty() {
         return Err(TableError::new(

@@ -204,7 +204,10 @@ fn a_table_for_another_cpu_is_recognised() {
 fn a_bom_crlf_or_utf16_changes_nothing() {
     let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let saved = folder(&[
-        ("mapfile.csv", &windows("GenuineIntel-6-8F;V1;/t.json;core\n")),
+        (
+            "mapfile.csv",
+            &windows("EventType;Filename;Family-model\ncore;/t.json;GenuineIntel-6-8F\n"),
+        ),
         ("t.json", &windows(INTEL)),
     ]);
     std::fs::write(
@@ -225,6 +228,7 @@ fn a_broken_file_is_named_with_the_cause() {
         ("other.json", "{\"a\": 1}"),
         ("list.json", "[1]"),
         ("m/mapfile.csv", "a,b\n"),
+        ("r/mapfile.csv", "x,V1,/a.json,hybridcore\n"),
     ]);
     std::fs::File::create(files.path().join("huge.json"))
         .unwrap()
@@ -237,6 +241,7 @@ fn a_broken_file_is_named_with_the_cause() {
         ("absent.json", "No such file"),
         ("huge.json", "limit of 64 MiB"),
         ("m/mapfile.csv", "no line has the columns"),
+        ("r/mapfile.csv", "line 1: the Core Role Name"),
     ] {
         let error = Table::load(files.path().join(name), Some(&cpu("x"))).unwrap_err();
         assert!(error.path().ends_with(name) && error.to_string().contains(cause), "{error}");
