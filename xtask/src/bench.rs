@@ -23,6 +23,7 @@ pub fn run() -> Result<()> {
     let program =
         |arch: Arch| build::release(arch, &["--package", "bareperf-bench"])?.get("bareperf-bench");
     let mut lines = Command::new(program(Arch::HOST)?).arg("hardware").read()?;
+    lines += &Command::new(program(Arch::HOST)?).arg("drains").read()?;
     for guest in [X86_EXACT, ARM_EXACT] {
         let (boot, mut plan) = (Boot::prepare(guest)?, Plan::default());
         plan.run("emulated", User::Root, &program(guest.arch)?, &["emulated".into()]);
@@ -41,6 +42,10 @@ pub fn run() -> Result<()> {
         let [x86, arm] = Arch::ALL.map(|arch| figure(&format!("{row}-{}", arch.name())));
         println!("{work:<30}{x86:>8}{arm:>9}");
     }
+    println!("\nNanoseconds to drain a sample, on this machine.\n");
+    println!("{:<30}{:>8}{:>9}{:>8}", "", "bareperf", "bare", "ratio");
+    println!("{:<30}{}", "IP, TID, TIME and PERIOD", figure("drain"));
+    println!("{:<30}{}", "the same with 18 frames", figure("drain-callchain"));
     match figures.get("no-hardware") {
         Some(why) => println!("\nNo times from real counters: {why}"),
         None => println!(

@@ -24,7 +24,7 @@ enum Task {
     Test(test::Options),
     /// Run an example in a guest that has a PMU
     Guest(guest::example::Options),
-    /// Count the instructions that each read takes
+    /// Measure reads and drains
     Bench,
 }
 

@@ -133,13 +133,6 @@ fn measure(event: &Event) -> String {
 
 /// The name, if that resolves with no table and no `name=`; or else the numbers.
 fn lookup(named: &NamedEvent, tree: &dyn Tree) -> String {
-    let event = named.event();
-    let raw = format!(
-        "r{:x}/{}/{}",
-        event.attr().config,
-        word_terms(event).trim_start_matches(','),
-        letters(event)
-    );
     let numbers =
         named.encodings().map(|event| by_numbers(event, tree)).collect::<Vec<String>>().join(",");
     let resolves = |text: &&str| {
@@ -147,9 +140,9 @@ fn lookup(named: &NamedEvent, tree: &dyn Tree) -> String {
             again.encodings().map(Event::attr).eq(named.encodings().map(Event::attr))
         })
     };
-    match [named.name(), &numbers, &raw].into_iter().find(resolves) {
+    match [named.name(), &numbers].into_iter().find(resolves) {
         Some(text) => format!("Names::new().event({text:?})?"),
-        // The kinds of core number it differently, so their counts are to be added.
+        // One for each kind of core, whose counts are to be added.
         None => format!("Names::new().list({numbers:?})?"),
     }
 }
@@ -218,7 +211,6 @@ mod tests {
             ("intel-server", "energy-pkg", "energy-pkg"),
             ("intel-server", "msr/event=1,name=x/u", "msr/config=0x1/u"),
             ("intel-hybrid", "cpu_atom/cycles/", "cpu_atom/cycles/"),
-            ("intel-hybrid", "mem-loads/name=x/u", "r1cd/config1=0x3/u"),
             ("arm-qemu", "kprobe:vfs_read", "kprobe:vfs_read"),
         ] {
             let directory = tree(machine);

@@ -25,7 +25,7 @@ enum Command {
     /// Show how events are encoded, and the Rust for them. Opens nothing
     Explain(explain::Options),
     /// Count events while a command or a process runs
-    Stat(stat::Options),
+    Stat(Box<stat::Options>),
 }
 
 /// A mistake in what the user gave, which ends the command with status 2.

@@ -88,3 +88,17 @@ impl Supervisor {
             .then_some(Interrupt { signal, from_terminal: info.si_code == libc::SI_KERNEL })
     }
 }
+
+/// The CPU time of all the children that have been waited for.
+pub fn children_cpu_time() -> Duration {
+    // SAFETY: all zeros is a valid `rusage`, which the call fills.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    [usage.ru_utime, usage.ru_stime]
+        .iter()
+        .map(|time| Duration::new(time.tv_sec as u64, 1000 * time.tv_usec as u32))
+        .sum()
+}

@@ -31,33 +31,6 @@ impl Value {
         }
     }
 
-    /// The total of counts from several CPUs or processes: each is scaled, and then they are added.
-    ///
-    /// A count that was never enabled adds nothing. One that was enabled and never ran is estimated
-    /// at the rate of the others.
-    #[must_use]
-    pub fn sum<'a>(counts: impl IntoIterator<Item = &'a Count>) -> Self {
-        let (mut total, mut exact, mut seen, mut unseen) = (None, true, 0u128, 0u128);
-        for count in counts {
-            let enabled = u128::from(count.times.enabled);
-            exact &= count.times.is_whole();
-            match count.estimate() {
-                Some(estimate) => {
-                    (total, seen) =
-                        (Some(estimate.saturating_add(total.unwrap_or(0))), seen + enabled)
-                }
-                None => unseen += enabled,
-            }
-        }
-        let Some(total) = total else { return Self::NotCounted };
-        let total =
-            total.saturating_add(total.saturating_mul(unseen).checked_div(seen).unwrap_or(0));
-        match u64::try_from(total) {
-            Ok(total) if exact => Self::Exact(total),
-            total => Self::Scaled(total.unwrap_or(u64::MAX)),
-        }
-    }
-
     /// The count, unless it is an estimate.
     #[inline]
     #[must_use]
@@ -86,7 +59,7 @@ impl Value {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Count {
     raw: u64,
-    times: Times,
+    pub(crate) times: Times,
     scale: f64,
     unit: Unit,
 }
@@ -166,7 +139,7 @@ impl Count {
     }
 
     #[inline]
-    fn estimate(&self) -> Option<u128> {
+    pub(crate) fn estimate(&self) -> Option<u128> {
         let Times { enabled, running } = self.times;
         if running == 0 {
             // A stretch shorter than one tick of the clock can still have counted something.
@@ -192,14 +165,7 @@ impl Sub for Count {
 impl fmt::Display for Count {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(estimate) = self.estimate() else { return f.pad("not counted") };
-        if self.scale == 1.0 {
-            estimate.fmt(f)?;
-        } else {
-            (estimate as f64 * self.scale).fmt(f)?;
-        }
-        if self.unit != Unit::NONE {
-            write!(f, " {}", self.unit)?;
-        }
+        write_quantity(estimate, self.scale, self.unit, f)?;
         if !self.times.is_whole() {
             // Rounded down, so that an estimate never claims 100%.
             let permille =
@@ -208,4 +174,19 @@ impl fmt::Display for Count {
         }
         Ok(())
     }
+}
+
+pub(crate) fn write_quantity(
+    count: u128,
+    scale: f64,
+    unit: Unit,
+    f: &mut fmt::Formatter<'_>,
+) -> fmt::Result {
+    use fmt::Display;
+    if scale == 1.0 {
+        count.fmt(f)?
+    } else {
+        (count as f64 * scale).fmt(f)?
+    }
+    if unit == Unit::NONE { Ok(()) } else { write!(f, " {unit}") }
 }

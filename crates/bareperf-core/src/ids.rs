@@ -56,6 +56,11 @@ id! {
     PmuType(u32)
 }
 
+id! {
+    /// A BPF program, as `bpftool prog` numbers it.
+    BpfProgramId(u32)
+}
+
 impl PmuType {
     /// Generic hardware events, which the kernel maps to the CPU's own.
     pub const HARDWARE: Self = Self(0);

@@ -10,19 +10,23 @@
 #![allow(clippy::result_large_err, reason = "with no heap, an error holds its text inline")]
 
 pub mod abi;
-mod bytes;
 mod count;
 mod cpu_set;
+mod decode_error;
 mod event;
 mod ids;
 pub mod names;
 mod read_format;
+pub mod record;
 pub mod sysfs;
 mod text;
+mod total;
+mod words;
 
-pub use bytes::DecodeError;
 pub use count::{Count, Value};
 pub use cpu_set::{CpuSet, CpuSetError};
+pub use decode_error::DecodeError;
 pub use event::{Access, Cache, CacheOp, CacheResult, Event, Precision, Unit, WatchLen};
-pub use ids::{Cpu, EventId, Pid, PmuType, Tid, TracepointId};
+pub use ids::{BpfProgramId, Cpu, EventId, Pid, PmuType, Tid, TracepointId};
 pub use read_format::{ReadFormat, ReadValue, ReadValues, Reading};
+pub use total::Total;

@@ -2,8 +2,8 @@
 
 use core::time::Duration;
 
-use crate::EventId;
-use crate::bytes::{Cursor, DecodeError};
+use crate::words::Words;
+use crate::{DecodeError, EventId};
 
 bitflags::bitflags! {
     /// The fields that a read returns beside the value.
@@ -69,11 +69,11 @@ impl<'a> Reading<'a> {
     /// If the bytes are too few, or the format has an unknown flag.
     #[inline]
     pub fn decode(format: ReadFormat, bytes: &'a [u8]) -> Result<Self, DecodeError> {
-        Self::take(format, &mut Cursor(bytes))
+        Self::take(format, &mut Words::new(bytes, &[]))
     }
 
     #[inline]
-    pub(crate) fn take(format: ReadFormat, cursor: &mut Cursor<'a>) -> Result<Self, DecodeError> {
+    pub(crate) fn take(format: ReadFormat, cursor: &mut Words<'a>) -> Result<Self, DecodeError> {
         if !ReadFormat::all().contains(format) {
             return Err(DecodeError::UnknownFormat);
         }
@@ -82,11 +82,11 @@ impl<'a> Reading<'a> {
         let running = cursor.u64_if(format.contains(ReadFormat::TIME_RUNNING))?;
         // A lone event's value stands before the times, apart from its other fields.
         let (lone_value, rest) = if format.contains(ReadFormat::GROUP) {
-            (None, cursor.items(first, format.value_size())?)
+            (None, cursor.items(first, format.value_size() / 8)?)
         } else {
-            (Some(first), cursor.items(1, format.value_size() - 8)?)
+            (Some(first), cursor.take(format.value_size() / 8 - 1)?)
         };
-        Ok(Self { enabled, running, values: ReadValues { format, lone_value, rest: Cursor(rest) } })
+        Ok(Self { enabled, running, values: ReadValues { format, lone_value, rest } })
     }
 
     /// How long the event or group has been started, if the format has it.
@@ -135,7 +135,7 @@ pub struct ReadValue {
 pub struct ReadValues<'a> {
     format: ReadFormat,
     lone_value: Option<u64>,
-    rest: Cursor<'a>,
+    rest: Words<'a>,
 }
 
 impl Iterator for ReadValues<'_> {
@@ -153,7 +153,7 @@ impl Iterator for ReadValues<'_> {
     #[inline]
     fn size_hint(&self) -> (usize, Option<usize>) {
         let len =
-            usize::from(self.lone_value.is_some()) + self.rest.0.len() / self.format.value_size();
+            usize::from(self.lone_value.is_some()) + 8 * self.rest.len() / self.format.value_size();
         (len, Some(len))
     }
 }

@@ -90,3 +90,56 @@ pub(crate) fn clipped<const N: usize>(text: &str) -> heapless::String<N> {
     let _ = text.chars().try_for_each(|character| clipped.push(character));
     clipped
 }
+
+/// A positive decimal such as `6.103515625e-5`, to within a few units in the last place. Powers of
+/// two, which most scales are, come out exact. The parser in `core` is closer, but can reach a panic.
+pub(crate) fn decimal(text: &str) -> Option<f64> {
+    let (mantissa, exponent) = take_until(text, |byte| byte.eq_ignore_ascii_case(&b'e'));
+    let exponent = exponent.get(1..).unwrap_or("0");
+    let (sign, exponent) = exponent
+        .strip_prefix('-')
+        .map_or((1, exponent.strip_prefix('+').unwrap_or(exponent)), |rest| (-1, rest));
+    let mut tens =
+        sign * i64::try_from(digits(exponent, 10).filter(|exponent| *exponent < 400)?).ok()?;
+    let (whole, fraction) = cut(mantissa, b'.');
+    tens -= fraction.map_or(0, str::len) as i64;
+    let mut number = 0u128;
+    for digit in whole.bytes().chain(fraction.unwrap_or_default().bytes()) {
+        let digit = char::from(digit).to_digit(10)?;
+        match number.checked_mul(10).and_then(|shifted| shifted.checked_add(digit.into())) {
+            Some(longer) => number = longer,
+            None => tens += 1,
+        }
+    }
+    let mut halvings = 1.0;
+    while tens < 0 && number != 0 && number.is_multiple_of(5) {
+        (number, tens, halvings) = (number / 5, tens + 1, halvings / 2.0);
+    }
+    let power = (0..tens.unsigned_abs()).fold(1.0, |power: f64, _| power * 10.0);
+    let value = halvings * if tens < 0 { number as f64 / power } else { number as f64 * power };
+    value.is_normal().then_some(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::decimal;
+
+    #[test]
+    fn decimals_agree_with_core() {
+        for text in [
+            "1",
+            "0.5",
+            "64.",
+            "1e-6",
+            "2.5E+3",
+            "6.103515625e-5",
+            "2.3283064365386962890625e-10",
+            "0.000000001",
+        ] {
+            assert_eq!(decimal(text), text.parse().ok(), "{text}");
+        }
+        let long = "3.33333333333333333333333333333333333333333333333333e-7";
+        assert!((decimal(long).unwrap() / long.parse::<f64>().unwrap() - 1.0).abs() < 1e-14);
+        assert_eq!(["", ".", "0", "-1", "inf", "1e", "1e999", "1.2.3"].map(decimal), [None; 8]);
+    }
+}

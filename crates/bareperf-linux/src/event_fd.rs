@@ -3,15 +3,31 @@
 #![allow(unsafe_code, reason = "system calls on an event")]
 
 use bareperf_core::abi::Attr;
-use bareperf_core::{Cpu, Tid};
+use bareperf_core::{BpfProgramId, Cpu, EventId, Tid};
 
 use crate::errno::{Errno, syscall, uninterrupted};
 use crate::fd::Fd;
 
+const FLAG_PID_CGROUP: usize = 1 << 2;
 const FLAG_FD_CLOEXEC: usize = 1 << 3;
 
 const ENABLE: usize = 0x2400;
 const DISABLE: usize = 0x2401;
+const REFRESH: usize = 0x2402;
+const PERIOD: usize = 0x4008_2404;
+const SET_OUTPUT: usize = 0x2405;
+const SET_FILTER: usize = 0x4008_2406;
+const ID: usize = 0x8008_2407;
+const SET_BPF: usize = 0x4004_2408;
+const PAUSE_OUTPUT: usize = 0x4004_2409;
+const QUERY_BPF: usize = 0xc008_240a;
+const MODIFY_ATTRIBUTES: usize = 0x4008_240b;
+
+/// The most programs that the kernel attaches to one tracepoint.
+const MAX_BPF_PROGRAMS: usize = 64;
+
+/// The ids of some BPF programs.
+pub type BpfPrograms = heapless::Vec<BpfProgramId, MAX_BPF_PROGRAMS>;
 
 /// Whose activity an event counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +38,16 @@ pub enum Subject {
     Thread(Tid),
     /// Everything that runs. Needs a CPU.
     Everything,
+    /// The threads of a cgroup, by a descriptor of its directory. Needs a CPU.
+    Cgroup(i32),
+}
+
+impl Subject {
+    /// Whether it stands for whatever runs on a CPU, and not for one thread.
+    #[must_use]
+    pub fn is_cpu_wide(self) -> bool {
+        matches!(self, Self::Everything | Self::Cgroup(_))
+    }
 }
 
 /// An open event.
@@ -45,16 +71,17 @@ impl EventFd {
                 i32::try_from(tid.get()).ok().filter(|tid| *tid != 0).ok_or(Errno::ESRCH)?
             }
             Subject::Everything => -1,
+            Subject::Cgroup(directory) => directory,
         };
+        let flags = FLAG_FD_CLOEXEC
+            | if matches!(subject, Subject::Cgroup(_)) { FLAG_PID_CGROUP } else { 0 };
         let cpu = cpu.map_or(Ok(-1), |cpu| i32::try_from(cpu.get()).map_err(|_| Errno::EINVAL))?;
         let leader = leader.map_or(-1, |leader| leader.0.raw());
         attr.size = Attr::EMPTY.size;
         let attr = core::ptr::from_mut(attr);
         // SAFETY: the kernel reads `size` bytes of the structure, and writes only its `size`.
-        uninterrupted(|| unsafe {
-            syscall!(perf_event_open, attr, pid, cpu, leader, FLAG_FD_CLOEXEC)
-        })
-        .map(|number| Self(Fd::adopt(number)))
+        uninterrupted(|| unsafe { syscall!(perf_event_open, attr, pid, cpu, leader, flags) })
+            .map(|number| Self(Fd::adopt(number)))
     }
 
     /// The descriptor.
@@ -74,6 +101,92 @@ impl EventFd {
     #[inline]
     pub fn disable(&self) -> Result<(), Errno> {
         self.control(DISABLE, 0)
+    }
+
+    /// Starts the event for this many more overflows.
+    pub fn refresh(&self, overflows: u32) -> Result<(), Errno> {
+        self.control(REFRESH, overflows as usize)
+    }
+
+    /// Sends this event's records to the ring of `owner`.
+    pub fn share_ring_of(&self, owner: &Self) -> Result<(), Errno> {
+        self.control(SET_OUTPUT, owner.0.raw() as usize)
+    }
+
+    /// Attaches a BPF program, for good.
+    pub fn attach_bpf(&self, program: i32) -> Result<(), Errno> {
+        self.control(SET_BPF, program as usize)
+    }
+
+    pub(crate) fn pause_output(&self, paused: bool) -> Result<(), Errno> {
+        self.control(PAUSE_OUTPUT, paused.into())
+    }
+
+    /// Changes the period, or the frequency of an event that has one.
+    pub fn set_period(&self, period: u64) -> Result<(), Errno> {
+        // SAFETY: the kernel reads one 64-bit word.
+        unsafe { self.exchange(PERIOD, &raw const period) }
+    }
+
+    /// Sets a tracepoint's filter.
+    pub fn set_filter(&self, filter: &core::ffi::CStr) -> Result<(), Errno> {
+        // SAFETY: the kernel reads up to the NUL.
+        unsafe { self.exchange(SET_FILTER, filter.as_ptr()) }
+    }
+
+    /// Changes a breakpoint. Every other field must be as it is in the kernel.
+    pub fn modify(&self, mut attr: Attr) -> Result<(), Errno> {
+        attr.size = Attr::EMPTY.size;
+        // SAFETY: the kernel reads `size` bytes of the structure, and writes only its `size`.
+        unsafe { self.exchange(MODIFY_ATTRIBUTES, (&raw mut attr).cast_const()) }
+    }
+
+    /// The id that the event's records carry.
+    pub fn id(&self) -> Result<EventId, Errno> {
+        let mut id = 0u64;
+        // SAFETY: the kernel writes one 64-bit word.
+        unsafe { self.exchange(ID, (&raw mut id).cast_const()) }.map(|()| EventId::new(id))
+    }
+
+    /// The programs on this event's tracepoint, whoever attached them.
+    pub fn bpf_programs(&self) -> Result<BpfPrograms, Errno> {
+        // The room, the number found, and then the ids.
+        let mut query = [0u32; 2 + MAX_BPF_PROGRAMS];
+        query[0] = MAX_BPF_PROGRAMS as u32;
+        // SAFETY: the kernel writes the number found, and no more ids than there is room for.
+        unsafe { self.exchange(QUERY_BPF, query.as_mut_ptr().cast_const()) }?;
+        let mut programs = BpfPrograms::new();
+        query
+            .iter()
+            .skip(2)
+            .take(query[1] as usize)
+            .try_for_each(|id| programs.push(BpfProgramId::new(*id)))
+            .map_err(|_| Errno::ENOSPC)?;
+        Ok(programs)
+    }
+
+    /// Has each overflow send `signal` to one thread.
+    pub fn signal_overflows(&self, signal: i32, thread: Tid) -> Result<(), Errno> {
+        const F_SETFL: usize = 4;
+        const F_SETSIG: usize = 10;
+        const F_SETOWN_EX: usize = 15;
+        const F_OWNER_TID: u32 = 0;
+        const O_ASYNC: usize = 0o20_000;
+        // To the kernel, 0 is no owner at all.
+        let owner = [F_OWNER_TID, Some(thread.get()).filter(|tid| *tid != 0).ok_or(Errno::ESRCH)?];
+        // SAFETY: the kernel reads one `struct f_owner_ex`, which is two 32-bit words.
+        unsafe {
+            syscall!(fcntl, self.0.raw(), F_SETSIG, signal)?;
+            syscall!(fcntl, self.0.raw(), F_SETOWN_EX, owner.as_ptr())?;
+            syscall!(fcntl, self.0.raw(), F_SETFL, O_ASYNC).map(drop)
+        }
+    }
+
+    /// # Safety
+    /// `argument` must be valid for all that the request reads and writes.
+    unsafe fn exchange<T>(&self, request: usize, argument: *const T) -> Result<(), Errno> {
+        // SAFETY: the caller's promise.
+        uninterrupted(|| unsafe { syscall!(ioctl, self.0.raw(), request, argument) }).map(drop)
     }
 
     /// An ioctl whose argument is a plain number.

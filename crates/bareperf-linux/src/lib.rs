@@ -20,6 +20,7 @@ pub use bareperf_aarch64 as arch;
 #[cfg(target_arch = "x86_64")]
 pub use bareperf_x86_64 as arch;
 
+pub mod bpf;
 mod errno;
 mod event_fd;
 mod fd;
@@ -27,12 +28,16 @@ pub mod file;
 mod fork;
 mod mapped_vec;
 mod mapping;
+mod poll;
 pub mod process;
+mod ring;
 mod user_read;
 
 pub use errno::Errno;
-pub use event_fd::{EventFd, Subject};
+pub use event_fd::{BpfPrograms, EventFd, Subject};
 pub use fd::Fd;
 pub use fork::ProcessToken;
 pub use mapped_vec::MappedVec;
+pub use poll::{PollFd, poll};
+pub use ring::{Direction, Pieces, Ring};
 pub use user_read::{CounterPages, Snapshot, Unreadable};

@@ -19,6 +19,7 @@ const MREMAP_MAYMOVE: usize = 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Protection {
     ReadOnly,
+    ReadWrite,
 }
 
 fn address(result: Result<usize, Errno>) -> Result<NonNull<u8>, Errno> {
@@ -30,6 +31,7 @@ fn address(result: Result<usize, Errno>) -> Result<NonNull<u8>, Errno> {
 pub(crate) fn map_event(fd: &Fd, len: usize, protection: Protection) -> Result<NonNull<u8>, Errno> {
     let protection = match protection {
         Protection::ReadOnly => PROT_READ,
+        Protection::ReadWrite => PROT_READ | PROT_WRITE,
     };
     // SAFETY: the kernel picks a free address, so no memory in use changes.
     address(uninterrupted(|| unsafe {

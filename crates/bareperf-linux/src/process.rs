@@ -40,14 +40,15 @@ impl Limit {
     }
 }
 
-/// `CLOCK_MONOTONIC`.
+/// The clock that never steps.
+pub const CLOCK_MONOTONIC: i32 = 1;
+
+/// The time by one of the clocks that every kernel has.
 #[must_use]
-pub fn monotonic_time() -> core::time::Duration {
-    const CLOCK_MONOTONIC: usize = 1;
+pub fn clock_time(clock: i32) -> core::time::Duration {
     let mut seconds_and_nanoseconds = [0u64; 2];
     // SAFETY: the kernel writes one `struct timespec`, which is two 64-bit words. It cannot fail.
-    let _ =
-        unsafe { syscall!(clock_gettime, CLOCK_MONOTONIC, seconds_and_nanoseconds.as_mut_ptr()) };
+    let _ = unsafe { syscall!(clock_gettime, clock, seconds_and_nanoseconds.as_mut_ptr()) };
     let [seconds, nanoseconds] = seconds_and_nanoseconds;
     core::time::Duration::from_nanos(seconds.wrapping_mul(1_000_000_000).wrapping_add(nanoseconds))
 }
@@ -58,4 +59,25 @@ pub fn sleep(duration: core::time::Duration) {
     let seconds_and_nanoseconds = [duration.as_secs(), duration.subsec_nanos().into()];
     // SAFETY: the kernel reads one `struct timespec`.
     let _ = unsafe { syscall!(nanosleep, seconds_and_nanoseconds.as_ptr(), 0) };
+}
+
+/// The size of a page, which on aarch64 the kernel chooses. With no libc there is no auxiliary
+/// vector at hand, so this asks which addresses count as aligned.
+#[must_use]
+pub fn page_size() -> usize {
+    const LARGEST: usize = 64 << 10;
+    const MADV_NORMAL: usize = 0;
+    // SAFETY: advice about no bytes changes nothing.
+    let is_aligned = |size: &usize| unsafe { syscall!(madvise, *size, 0, MADV_NORMAL) } != Err(crate::Errno::EINVAL);
+    [crate::arch::MIN_PAGE_SIZE, 16 << 10].into_iter().find(is_aligned).unwrap_or(LARGEST)
+}
+
+/// Whether the kernel's release starts with any of these.
+#[must_use]
+pub fn kernel_is_one_of(releases: &[&str]) -> bool {
+    const RELEASE: usize = 2;
+    let mut names = [[0u8; 65]; 6];
+    // SAFETY: the kernel writes one `struct new_utsname`, which is six names of 65 bytes.
+    let _ = unsafe { syscall!(uname, names.as_mut_ptr()) };
+    releases.iter().any(|release| names[RELEASE].starts_with(release.as_bytes()))
 }

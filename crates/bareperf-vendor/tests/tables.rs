@@ -115,10 +115,8 @@ fn an_event_that_cannot_be_encoded_is_refused_with_the_reason() {
 
 #[test]
 fn a_machine_with_no_pmu_still_resolves_them() {
-    assert_eq!(
-        encode(&load(INTEL), folder(&[("software/type", "1")]), "wide"),
-        Ok(vec![(4, 0x200_0000_0101, 0)])
-    );
+    let machine = folder(&[("software/type", "1")]);
+    assert_eq!(encode(&load(INTEL), machine.path(), "wide"), Ok(vec![(4, 0x200_0000_0101, 0)]));
 }
 
 #[test]

@@ -16,6 +16,9 @@
 //! | Measure code on this thread, in about twenty instructions a read | [`ThreadCounters`] |
 //! | The same, with more events than the CPU has counters | [`MultiplexedCounters`] |
 //! | Count another thread, a process or a CPU; start and stop | [`Counter`], [`Group`] |
+//! | Count on every CPU: the system, a process or a cgroup | [`PerCpu`] |
+//! | Take samples | [`Sampler`], [`PerCpuSampler`] |
+//! | Filter, move a breakpoint, attach BPF | [`Control`] |
 //! | Name events as `perf` does | [`Names`] |
 //! | Count a named list, and get whatever works | [`Session`] |
 //!
@@ -33,6 +36,7 @@
 #[cfg(feature = "std")]
 extern crate std;
 
+mod control;
 mod counting;
 mod derived;
 mod descriptor;
@@ -40,25 +44,35 @@ mod error;
 mod list;
 mod names;
 mod open;
+mod sampling;
 mod session;
 mod shape;
 mod sysfs;
 mod target;
 mod thread;
 
+pub use bareperf_core::abi::Times;
 pub use bareperf_core::names::{NameError, NameErrorKind, NameKind, NamedEvent};
+pub use bareperf_core::record;
+pub use bareperf_core::record::{BranchFilter, SampleFields};
 pub use bareperf_core::sysfs::{Root, Tree, TreeError};
 pub use bareperf_core::{
-    Access, Cache, CacheOp, CacheResult, Count, Cpu, CpuSet, CpuSetError, Event, Pid, PmuType,
-    Precision, ReadFormat, Tid, TracepointId, Unit, Value, WatchLen,
+    Access, BpfProgramId, Cache, CacheOp, CacheResult, Count, Cpu, CpuSet, CpuSetError,
+    DecodeError, Event, EventId, Pid, PmuType, Precision, ReadFormat, ReadValue, ReadValues,
+    Reading, Tid, Total, TracepointId, Unit, Value, WatchLen,
 };
 pub use bareperf_linux::process::{current_pid, current_tid};
-pub use counting::{Counter, Group};
+pub use control::{BpfProgram, Control};
+pub use counting::{Counter, Group, PerCpu, Scope};
 pub use derived::{Derived, Ratio};
 pub use descriptor::Descriptor;
 pub use error::{Error, ErrorKind, Operation};
 pub use list::{AsEvent, Events, MAX_EVENTS};
 pub use names::{EventList, Names};
+pub use sampling::{
+    Batch, BatchIter, Clock, PerCpuSampler, Rate, Sampler, Sampling, SideRecords, Signal, Snapshot,
+    Wake,
+};
 pub use session::{Outcome, Session, SessionError};
 pub use shape::{Dynamic, Fixed, List, Shape};
 pub use sysfs::Sysfs;

@@ -113,8 +113,14 @@ impl EventList {
     }
 }
 
-pub(crate) fn groups(events: &[NamedEvent]) -> impl Iterator<Item = &[NamedEvent]> {
-    events.chunk_by(|_, next| next.joins_group())
+/// Like `chunk_by`, which can reach a panic.
+pub(crate) fn groups(mut events: &[NamedEvent]) -> impl Iterator<Item = &[NamedEvent]> {
+    core::iter::from_fn(move || {
+        let members = events.iter().skip(1).take_while(|event| event.joins_group()).count();
+        let group;
+        (group, events) = events.split_at_checked(1 + members)?;
+        Some(group)
+    })
 }
 
 impl Deref for EventList {

@@ -13,6 +13,9 @@ pub(crate) enum Who {
 
 /// Whose activity to count, on which CPU, and from when.
 ///
+/// The kernel stops counting a thread, with no error, when it runs a set-user-id program or one that
+/// it may not read.
+///
 /// ```
 /// use bareperf::{Cpu, Pid, Target};
 ///
@@ -28,7 +31,7 @@ pub struct Target {
 }
 
 impl Target {
-    const fn new(who: Who) -> Self {
+    pub(crate) const fn new(who: Who) -> Self {
         Self { who, cpu: None, flags: AttrFlags::empty() }
     }
 
@@ -65,7 +68,8 @@ impl Target {
         self
     }
 
-    /// Starts counting when the target next calls `exec`.
+    /// Starts counting when the target next calls `exec`. With [`inherit`](Self::inherit), each new
+    /// child's `exec` starts its own copy too, even after a stop, until the target itself has had one.
     pub const fn enable_on_exec(mut self) -> Self {
         self.flags = self.flags.union(AttrFlags::ENABLE_ON_EXEC);
         self

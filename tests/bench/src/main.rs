@@ -1,6 +1,7 @@
 //! Measures what this machine can, and prints a line for each figure: its name, a tab, its value.
 //! `cargo xtask bench` runs it on the host and in guests, and makes the table.
 
+mod drain;
 mod subjects;
 
 use bareperf::{Counter, Event, Target, ThreadCounters};
@@ -110,9 +111,22 @@ fn hardware() -> Result<(), bareperf::Error> {
     let round =
         |_| (time(&|| _ = subjects::read(&one)), time(&|| _ = subjects::read_by_syscall(&counter)));
     let (user, syscall): (Vec<f64>, Vec<f64>) = (0..101).map(round).unzip();
-    for (name, mut times) in [("read-ns", user), ("syscall-ns", syscall)] {
-        times.sort_by(f64::total_cmp);
-        report(name, format_args!("{:.1}", times[times.len() / 2]));
+    report("read-ns", format_args!("{:.1}", median(user)));
+    report("syscall-ns", format_args!("{:.1}", median(syscall)));
+    Ok(())
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+fn drains() -> Result<(), bareperf::Error> {
+    for (name, [ours, bare]) in [
+        ("drain", drain::nanoseconds::<false>()?),
+        ("drain-callchain", drain::nanoseconds::<true>()?),
+    ] {
+        report(name, format_args!("{ours:>8.2}{bare:>9.2}{:>8.2}", ours / bare));
     }
     Ok(())
 }
@@ -121,6 +135,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     match std::env::args().nth(1).as_deref() {
         #[cfg(target_arch = "x86_64")]
         Some("stepped") => stepped()?,
+        Some("drains") => drains()?,
         Some("emulated") => emulated()?,
         Some("hardware") => hardware().unwrap_or_else(|why| report("no-hardware", why)),
         _ => return Err("run this through `cargo xtask bench`".into()),

@@ -47,6 +47,10 @@ fn carry_out_plan() -> Result<(), Box<dyn Error>> {
             return Err(format!("mounting {target:?}: {}", io::Error::last_os_error()).into());
         }
     }
+    // SAFETY: the limit is a valid temporary. Should this fail, the tests that need it say so.
+    unsafe {
+        libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: 1024, rlim_max: 65536 })
+    };
     let plan = fs::read_to_string("/plan")?;
     let mut environment = vec![("PATH", "/bin")];
     for step in plan.lines() {

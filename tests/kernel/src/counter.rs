@@ -15,6 +15,21 @@ tests! {
         assert_eq!((count.raw(), count.value(), count.time_enabled()), (0, Value::NotCounted, Duration::ZERO));
     }
 
+    fn a_counter_never_started_has_no_bare_number_but_a_reset_one_has_0() {
+        let mut counter = Counter::open(Event::PAGE_FAULTS, ME).unwrap();
+        assert_error(counter.read_raw(), ErrorKind::Partial, "never been started");
+        counter.start().and(counter.stop()).and(counter.reset()).unwrap();
+        assert_eq!(counter.read_raw(), Ok(0));
+    }
+
+    fn drop_stops_an_event_whose_descriptor_lives_on() {
+        let counter = started(Event::PAGE_FAULTS, ME);
+        let copy = counter.descriptors().next().unwrap().as_fd().try_clone_to_owned().unwrap();
+        drop(counter);
+        touch_pages(500);
+        assert_faults(reference::read_words(std::os::fd::AsRawFd::as_raw_fd(&copy))[0], 0);
+    }
+
     fn a_real_zero_is_exact() {
         let counter = started(Event::DUMMY, ME);
         spin_ms(1);

@@ -14,8 +14,14 @@ tests! {
     }
 
     fn a_kernel_event_in_user_space_is_refused_and_not_zero() {
-        for event in [Event::CONTEXT_SWITCHES, Event::CPU_MIGRATIONS, Event::CGROUP_SWITCHES] {
+        for event in [Event::CONTEXT_SWITCHES, Event::CPU_MIGRATIONS, Event::CGROUP_SWITCHES, Event::tracepoint(TracepointId::new(1))] {
             assert_error(Counter::open(event.user(), ME), ErrorKind::InvalidInput, "always count 0");
+        }
+    }
+
+    fn a_modifier_that_the_kernel_would_ignore_is_refused() {
+        for event in [Event::TASK_CLOCK.kernel(), Event::PAGE_FAULTS.guest()] {
+            assert_error(Counter::open(event, ME), ErrorKind::InvalidInput, "would ignore this modifier");
         }
     }
 

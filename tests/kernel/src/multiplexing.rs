@@ -89,6 +89,21 @@ tests! {
     }
 
     #[needs(Guest, Pmu)]
+    fn an_eviction_is_not_forgotten_when_the_thread_exits() {
+        stay_on_this_cpu();
+        let evicted_midway = || {
+            let counter = started(CYCLES.pinned(), ME);
+            spin_ms(1);
+            drop(fill_the_pmu(Target::cpu(Cpu::new(os::current_cpu()))));
+            spin_ms(5);
+            counter
+        };
+        let counter = std::thread::spawn(evicted_midway).join().unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        assert!(counter.read_raw().is_err(), "{:?}", counter.read());
+    }
+
+    #[needs(Guest, Pmu)]
     fn thread_counters_report_an_eviction() {
         stay_on_this_cpu();
         let counters = ThreadCounters::open([CYCLES]).unwrap();

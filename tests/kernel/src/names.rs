@@ -14,10 +14,6 @@ fn call_ten_times() {
     (0..10).for_each(|_| std::hint::black_box(touch_pages as fn(u64))(1));
 }
 
-fn ask_for_the_parent(times: u64) {
-    (0..times).for_each(|_| _ = std::os::unix::process::parent_id());
-}
-
 tests! {
     fn a_list_opens_in_every_handle() {
         let list: EventList = "{faults, minor-faults}:u".parse().unwrap();
@@ -53,8 +49,7 @@ tests! {
 
     #[needs(Guest)]
     fn kprobes_count_entries_and_returns() {
-        let function = if cfg!(target_arch = "x86_64") { "__x64_sys_getppid" } else { "__arm64_sys_getppid" };
-        let counters = ["kprobe", "kretprobe"].map(|kind| started(named(&format!("{kind}:{function}")), ME));
+        let counters = ["kprobe", "kretprobe"].map(|kind| started(named(&format!("{kind}:{GETPPID}")), ME));
         ask_for_the_parent(5);
         assert_eq!(counters.map(|counter| counter.read_raw().unwrap()), [5, 5]);
         assert_error(Counter::open(named("kprobe:no_such_function"), ME), ErrorKind::InvalidInput, "does not exist");

@@ -65,6 +65,28 @@ tests! {
         assert_eq!(session.derived(Derived::InstructionsPerCycle), None);
     }
 
+    fn groups_may_repeat_a_name() {
+        let mut session = session("faults,{faults,minor-faults},{faults,task-clock}", ME);
+        interval(&mut session, || touch_pages(100));
+        assert_eq!((session.outcomes().len(), session.to_map().len()), (5, 3));
+        assert_faults(session.outcomes()[3].count().unwrap().raw(), 100);
+    }
+
+    #[needs(Root)]
+    fn a_tracepoint_with_no_tracefs_is_an_outcome() {
+        os::hide_directory("/sys/kernel");
+        let mut session = session("sched:sched_switch, faults", ME);
+        interval(&mut session, || touch_pages(100));
+        assert!(session.outcomes()[0].to_string().starts_with("sched:sched_switch: its description cannot be read"));
+        assert_faults(value(&session, "faults").exact().unwrap(), 100);
+    }
+
+    fn a_target_enabled_on_exec_counts_only_from_there() {
+        let mut session = session("faults", ME.inherit().enable_on_exec());
+        interval(&mut session, || (touch_pages(5000), crate::workloads::command("fault-500").status().unwrap()).0);
+        assert!((500..1500).contains(&value(&session, "faults").exact().unwrap()));
+    }
+
     fn a_bad_list_adds_nothing() {
         let mut session = session("faults", ME);
         assert!(matches!(session.add("task-clock,nonesuch"), Err(SessionError::Name(_))));

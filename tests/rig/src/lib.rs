@@ -1,5 +1,6 @@
 //! What the tests and the benchmark stand on. It does not use bareperf, so it can judge it.
 
+pub mod bpf;
 #[cfg(target_arch = "x86_64")]
 pub mod emulator;
 pub mod harness;

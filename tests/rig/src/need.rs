@@ -39,6 +39,8 @@ needs! {
     TwoCpus "two CPUs",
     Breakpoints "hardware breakpoints",
     Tracepoints "tracefs with syscall tracepoints, as root",
+    QuickTraps "breakpoints that trap within microseconds",
+    Bpf "permission to load BPF programs",
     Uprobes "the uprobe PMU",
     Command "the bareperf command on PATH, where `cargo xtask test` puts it",
     Perf "perf on PATH",
@@ -94,6 +96,10 @@ impl Need {
             })
             .is_ok(),
             Self::Tracepoints => os::tracepoint_id("syscalls/sys_enter_getppid") > 0,
+            Self::QuickTraps => Self::promised().is_none() || !is_arm,
+            Self::Bpf => {
+                crate::bpf::Program::keeping_every_second(crate::bpf::Kind::PerfEvent).runs() == 0
+            }
             Self::Uprobes => std::path::Path::new("/sys/bus/event_source/devices/uprobe").exists(),
             Self::Command => runs("bareperf"),
             Self::Perf => runs("perf"),

@@ -54,21 +54,7 @@ impl RawEvent {
 
     /// A copy of the event's page, which is mapped on first use and stays.
     pub fn page(&self) -> perf_event_mmap_page {
-        let page = *self.page.get_or_init(|| {
-            // SAFETY: a new mapping at an address of the kernel's choice.
-            let page = unsafe {
-                libc::mmap(
-                    std::ptr::null_mut(),
-                    1,
-                    libc::PROT_READ,
-                    libc::MAP_SHARED,
-                    self.file.as_raw_fd(),
-                    0,
-                )
-            };
-            assert_ne!(page, libc::MAP_FAILED);
-            page.cast_const().cast()
-        });
+        let page = *self.page.get_or_init(|| map_ring(self.file.as_raw_fd(), 1).cast());
         // SAFETY: the page is mapped.
         unsafe { page.read_volatile() }
     }
@@ -77,6 +63,15 @@ impl RawEvent {
         // SAFETY: every variant of the union is plain bits.
         unsafe { self.page().__bindgen_anon_1.__bindgen_anon_1.cap_user_time() == 1 }
     }
+}
+
+/// Maps an event's ring once more, for good.
+pub fn map_ring(fd: i32, len: usize) -> *const u64 {
+    // SAFETY: a new mapping at an address of the kernel's choice.
+    let ring =
+        unsafe { libc::mmap(std::ptr::null_mut(), len, libc::PROT_READ, libc::MAP_SHARED, fd, 0) };
+    assert_ne!(ring, libc::MAP_FAILED);
+    ring.cast_const().cast()
 }
 
 /// What one `read(2)` of an event's descriptor returns.

@@ -17,17 +17,21 @@ pub fn page_size() -> usize {
 /// Takes one page fault for each of `pages`.
 #[inline(never)]
 pub fn touch_pages(pages: u64) {
+    // SAFETY: the page is mapped and writable.
+    with_fresh_pages(pages, |page| unsafe { page.write_volatile(1) });
+}
+
+#[inline(always)]
+fn with_fresh_pages(pages: u64, touch: impl FnMut(*mut u8)) {
     let len = pages as usize * page_size();
-    // SAFETY: every access is inside the new mapping, which is released at the end.
+    // SAFETY: every page is inside the new mapping, which is released at the end.
     unsafe {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         let memory =
             libc::mmap(std::ptr::null_mut(), len, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0);
         assert_ne!(memory, libc::MAP_FAILED);
         libc::madvise(memory, len, libc::MADV_NOHUGEPAGE);
-        (0..len)
-            .step_by(page_size())
-            .for_each(|offset| memory.cast::<u8>().add(offset).write_volatile(1));
+        (0..len).step_by(page_size()).map(|offset| memory.cast::<u8>().add(offset)).for_each(touch);
         check(libc::munmap(memory, len));
     }
 }
@@ -67,6 +71,61 @@ pub fn spin_ms(milliseconds: u64) {
     while cpu_time() < end {
         run_instructions(20_000);
     }
+}
+
+/// 200,000 instructions at a known address.
+#[inline(never)]
+pub fn busy_loop() {
+    run_instructions(200_000);
+}
+
+/// Runs [`busy_loop`] until told to stop.
+pub fn run_until(is_done: impl Fn() -> bool) {
+    while !is_done() {
+        busy_loop();
+    }
+}
+
+/// Makes the `getppid` system call, which nothing else does.
+pub fn ask_for_the_parent(times: u64) {
+    (0..times).for_each(|_| _ = std::os::unix::process::parent_id());
+}
+
+/// The kernel's function for that call.
+pub const GETPPID: &str =
+    if cfg!(target_arch = "x86_64") { "__x64_sys_getppid" } else { "__arm64_sys_getppid" };
+
+/// Like [`touch_pages`], at the bottom of this many nested calls that keep frame pointers, however
+/// the program was compiled. Returns the address of the function, which is under 64 bytes long.
+pub fn touch_pages_below_frames(pages: u64, frames: u64) -> u64 {
+    #[unsafe(naked)]
+    unsafe extern "C" fn descend(page: *mut u8, frames: u64) {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::naked_asm!(
+            "2: push rbp",
+            "mov rbp, rsp",
+            "dec rsi",
+            "jz 3f",
+            "call 2b",
+            "3: mov byte ptr [rdi], 1",
+            "pop rbp",
+            "ret",
+        );
+        #[cfg(target_arch = "aarch64")]
+        std::arch::naked_asm!(
+            "2: stp x29, x30, [sp, #-16]!",
+            "mov x29, sp",
+            "subs x1, x1, #1",
+            "b.eq 3f",
+            "bl 2b",
+            "3: strb wzr, [x0]",
+            "ldp x29, x30, [sp], #16",
+            "ret",
+        );
+    }
+    // SAFETY: the page is mapped and writable, and the calls end.
+    with_fresh_pages(pages, |page| unsafe { descend(page, frames.max(1)) });
+    descend as unsafe extern "C" fn(*mut u8, u64) as usize as u64
 }
 
 /// Gives up the CPU for a moment.

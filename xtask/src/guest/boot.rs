@@ -93,7 +93,7 @@ impl Boot {
     pub fn promise(&self, plan: &mut Plan, as_root: bool) {
         let offers = format!("{ALWAYS_OFFERED} {}", self.guest.offers);
         let needs_root =
-            |offer: &&str| ["KernelCounts", "Root", "Guest", "Tracepoints"].contains(offer);
+            |offer: &&str| ["KernelCounts", "Root", "Guest", "Tracepoints", "Bpf"].contains(offer);
         let offers: Vec<&str> =
             offers.split(' ').filter(|offer| as_root || !needs_root(offer)).collect();
         plan.env("BAREPERF_GUEST_OFFERS", &offers.join(" "));

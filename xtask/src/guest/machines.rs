@@ -19,7 +19,7 @@ pub struct Guest {
 
 /// What every guest offers.
 pub const ALWAYS_OFFERED: &str =
-    "PerfEvents KernelCounts Root Guest Breakpoints Tracepoints Uprobes UserClock Command";
+    "PerfEvents KernelCounts Root Guest Breakpoints Tracepoints Uprobes Bpf UserClock Command";
 
 pub const ARM_EXACT: Guest = Guest {
     name: "arm-6.12-exact",
@@ -40,7 +40,7 @@ const X86: Guest = Guest {
     cpus: 1,
     icount_shift: None,
     user_access: false,
-    offers: "NoPmu RdpmcTraps",
+    offers: "NoPmu RdpmcTraps QuickTraps",
 };
 
 /// For the benchmark: its TSC counts instructions.

@@ -1,14 +1,28 @@
 //! Opening the events on what the options name, and reading them.
 
 use anyhow::{Result, bail};
-use bareperf::{Count, Error, ErrorKind, Event, EventList, Group, List, NamedEvent, Pid, Target};
+use bareperf::{
+    Count, Cpu, Error, ErrorKind, Event, EventList, Group, NamedEvent, PerCpu, Pid, Scope, Target,
+};
 
 use super::Options;
+use crate::bad_input;
+
+/// The command inherits the events, stopped, and its `exec` starts them. Ours never start.
+pub const COMMAND: Target = Target::calling_thread().inherit().enable_on_exec();
+
+/// What a row is about.
+#[derive(Clone, Debug)]
+pub struct Label {
+    pub name: String,
+    pub cpu: Option<Cpu>,
+    pub cgroup: Option<String>,
+}
 
 /// One event over one stretch of time.
 #[derive(Clone, Debug)]
 pub struct Measurement {
-    pub name: String,
+    pub label: Label,
     pub event: Event,
     /// A count for each process or CPU, or why there is none.
     pub counts: Result<Vec<Count>, Failure>,
@@ -20,84 +34,145 @@ pub struct Failure {
     pub reason: String,
 }
 
+enum Handles {
+    Targets(Vec<Group>),
+    Cpus(Box<PerCpu>),
+}
+
+impl Handles {
+    fn open(options: &Options, events: &[NamedEvent], cgroup: Option<&str>) -> Result<Self, Error> {
+        if options.is_system_wide() {
+            let scope =
+                cgroup.filter(|name| !name.is_empty()).map_or(Scope::system(), Scope::cgroup);
+            return PerCpu::open(
+                events,
+                options.cpus.as_ref().map_or(scope, |cpus| scope.on_cpus(cpus)),
+            )
+            .map(Box::new)
+            .map(Self::Cpus);
+        }
+        let pids: std::collections::BTreeSet<Pid> =
+            options.pids.iter().copied().map(Pid::new).collect();
+        let targets =
+            pids.iter().copied().map(Target::process).chain(pids.is_empty().then_some(COMMAND));
+        targets
+            .map(|target| Group::open(events, target))
+            .collect::<Result<_, _>>()
+            .map(Self::Targets)
+    }
+
+    fn groups(&self) -> Vec<(Option<Cpu>, &Group)> {
+        match self {
+            Self::Targets(groups) => groups.iter().map(|group| (None, group)).collect(),
+            Self::Cpus(cpus) => cpus.groups().map(|(cpu, group)| (Some(cpu), group)).collect(),
+        }
+    }
+}
+
 /// One group of the list, open on every target.
 struct Unit {
     events: Vec<NamedEvent>,
-    /// Each with its counts when they were last taken.
-    groups: Result<Vec<(Group, List<Count>)>, Error>,
+    cgroup: Option<String>,
+    handles: Result<Handles, Error>,
+    /// Each target's counts when they were last taken.
+    last: Vec<Vec<Count>>,
 }
 
-pub struct Counters(Vec<Unit>);
+pub struct Counters {
+    units: Vec<Unit>,
+    by_cpu: bool,
+}
 
 impl Counters {
     pub fn start(options: &Options, events: &EventList) -> Result<Self> {
-        let mut pids = options.pids.clone();
-        pids.sort_unstable();
-        pids.dedup();
-        // The command inherits the events, stopped, and its `exec` starts them. Ours never start.
-        let targets: Vec<Target> = match &pids[..] {
-            [] => vec![Target::calling_thread().inherit().enable_on_exec()],
-            pids => pids.iter().map(|pid| Target::process(Pid::new(*pid))).collect(),
-        };
-        let mut units = Vec::new();
+        let (mut units, mut position) = (Vec::new(), 0);
         for events in events.groups() {
-            let open = |target: &Target| {
-                Group::open(events, *target)
-                    .and_then(|group| group.read().map(|zero| (group, zero)))
-            };
-            match targets.iter().map(open).collect() {
-                Err(error) if Error::kind(&error) == ErrorKind::NoSuchTarget => {
-                    bail!("{}: {}", options.subject(), error.reason())
+            let cgroup = options.cgroup(position);
+            if (position..position + events.len()).any(|member| options.cgroup(member) != cgroup) {
+                return Err(bad_input("the events of a group must have the same cgroup"));
+            }
+            position += events.len();
+            match Handles::open(options, events, cgroup) {
+                // An event of a package may just have none of the chosen CPUs.
+                Err(error)
+                    if error.kind() == ErrorKind::NoSuchTarget && events[0].cpumask().is_none() =>
+                {
+                    bail!("{}: {}", cgroup.map_or(options.subject(), String::from), error.reason());
                 }
-                groups => units.push(Unit { events: events.to_vec(), groups }),
+                handles => units.push(Unit {
+                    events: events.to_vec(),
+                    cgroup: cgroup.map(String::from),
+                    handles,
+                    last: Vec::new(),
+                }),
             }
         }
-        if units
-            .iter()
-            .flat_map(|unit| unit.groups.iter().flatten())
-            .any(|(group, _)| group.may_miss_threads())
-        {
+        if units.iter().flat_map(Unit::groups).any(|(_, group)| group.may_miss_threads()) {
             eprintln!(
                 "bareperf: threads kept starting while the events were opened, so some may be missing from the counts"
             );
         }
-        for unit in units.iter_mut().filter(|_| !pids.is_empty()) {
-            if let Err(error) =
-                unit.groups.iter().flatten().try_for_each(|(group, _)| group.start())
-            {
-                unit.groups = Err(error);
+        for unit in units.iter_mut().filter(|_| !options.counts_command()) {
+            if let Err(error) = unit.groups().iter().try_for_each(|(_, group)| group.start()) {
+                unit.handles = Err(error);
             }
         }
-        Ok(Self(units))
+        Ok(Self { units, by_cpu: options.no_aggr })
     }
 
     /// Each event's counts since the last call.
     pub fn take(&mut self) -> Vec<Measurement> {
-        self.0.iter_mut().flat_map(Unit::take).collect()
+        self.units.iter_mut().flat_map(|unit| unit.take(self.by_cpu)).collect()
     }
 }
 
 impl Unit {
-    fn take(&mut self) -> Vec<Measurement> {
-        let since_last = |(group, last): &mut (Group, List<Count>)| -> Result<Vec<Count>, Error> {
-            let before = std::mem::replace(last, group.read()?);
-            Ok(last.iter().zip(&before).map(|(now, before)| *now - *before).collect())
+    fn groups(&self) -> Vec<(Option<Cpu>, &Group)> {
+        self.handles.iter().flat_map(Handles::groups).collect()
+    }
+
+    /// For each target, each event's count since the last call.
+    fn differences(&mut self) -> Result<Vec<Vec<Count>>, Error> {
+        self.handles.as_ref().map_err(|error| *error)?;
+        let now = self
+            .groups()
+            .iter()
+            .map(|(_, group)| group.read().map(|counts| counts.to_vec()))
+            .collect::<Result<_, _>>()?;
+        let (before, mut differences) = (std::mem::replace(&mut self.last, now), self.last.clone());
+        differences
+            .iter_mut()
+            .flatten()
+            .zip(before.iter().flatten())
+            .for_each(|(count, before)| *count = *count - *before);
+        Ok(differences)
+    }
+
+    fn take(&mut self, by_cpu: bool) -> Vec<Measurement> {
+        let (differences, groups) = (self.differences(), self.groups());
+        // Each row adds up a range of the targets.
+        let rows: Vec<(Option<Cpu>, std::ops::Range<usize>)> = match groups.len() {
+            1.. if by_cpu => groups
+                .iter()
+                .enumerate()
+                .map(|(target, (cpu, _))| (*cpu, target..target + 1))
+                .collect(),
+            targets => vec![(None, 0..targets)],
         };
-        let by_target: Result<Vec<Vec<Count>>, Error> = self
-            .groups
-            .as_mut()
-            .map_err(|error| *error)
-            .and_then(|groups| groups.iter_mut().map(since_last).collect());
-        let opened = self.groups.iter().flatten().next().map(|(group, _)| group.events());
-        let measurement = |(index, named): (usize, &NamedEvent)| Measurement {
-            name: named.name().to_owned(),
-            event: opened.map_or(*named.event(), |events| events[index]),
-            counts: match &by_target {
-                Ok(by_target) => Ok(by_target.iter().map(|counts| counts[index]).collect()),
-                Err(error) => Err(self.failure(index, error)),
-            },
-        };
-        self.events.iter().enumerate().map(measurement).collect()
+        let mut measurements = Vec::new();
+        for (index, named) in self.events.iter().enumerate() {
+            measurements.extend(rows.iter().cloned().map(|(cpu, targets)| Measurement {
+                label: Label { name: named.name().to_owned(), cpu, cgroup: self.cgroup.clone() },
+                event: groups.first().map_or(*named.event(), |(_, group)| group.events()[index]),
+                counts: match &differences {
+                    Ok(differences) => {
+                        Ok(differences[targets].iter().map(|counts| counts[index]).collect())
+                    }
+                    Err(error) => Err(self.failure(index, error)),
+                },
+            }));
+        }
+        measurements
     }
 
     fn failure(&self, index: usize, error: &Error) -> Failure {

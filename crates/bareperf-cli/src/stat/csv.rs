@@ -3,15 +3,19 @@
 use super::row::{Report, Row, Status};
 use crate::text::csv_field;
 
-/// `[time] value unit event [spread] run-time percent-running metric metric-unit`
+/// `[time] [cpu] value unit event [cgroup] [spread] run-time percent-running metric metric-unit`
 pub fn format(report: &Report, separator: &str) -> String {
     let line = |row: &Row| {
         let mut fields: Vec<String> =
             report.timestamp.map(|time| format!("{:.9}", time.as_secs_f64())).into_iter().collect();
+        if report.rows.iter().any(|row| row.cpu.is_some()) {
+            fields.push(row.cpu.map(|cpu| format!("CPU{cpu}")).unwrap_or_default());
+        }
         fields.push(row.quantity.map_or(row.status.perf_placeholder().into(), |quantity| {
             format!("{quantity:.*}", row.decimals)
         }));
         fields.extend([row.unit.clone(), row.name.clone()]);
+        fields.extend(row.cgroup.clone());
         if report.shows_spread {
             fields.push(row.spread.map(|percent| format!("{percent:.2}%")).unwrap_or_default());
         }

@@ -22,6 +22,12 @@ pub fn format(report: &Report) -> String {
         if let Some(timestamp) = report.timestamp {
             object["interval"] = timestamp.as_secs_f64().into();
         }
+        if let Some(cpu) = row.cpu {
+            object["cpu"] = cpu.to_string().into();
+        }
+        if let Some(cgroup) = &row.cgroup {
+            object["cgroup"] = cgroup.as_str().into();
+        }
         if report.shows_spread {
             object["variance"] = row.spread.into();
         }

@@ -2,6 +2,7 @@
 
 mod counters;
 mod csv;
+mod detached;
 mod json;
 mod row;
 mod run;
@@ -16,6 +17,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use bareperf::CpuSet;
 use row::{Report, Summary};
 use run::Run;
 
@@ -28,6 +30,7 @@ const DEFAULT_EVENTS: &str =
 
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
+#[command(group = clap::ArgGroup::new("machine").multiple(true))]
 pub struct Options {
     /// The events to count, as `perf stat -e` takes them
     #[arg(short, long = "event", value_name = "EVENTS")]
@@ -41,6 +44,24 @@ pub struct Options {
     /// Count these running processes, until they or the command end
     #[arg(short, long = "pid", value_name = "PID", value_delimiter = ',', group = "what")]
     pids: Vec<u32>,
+    /// Count everything on every CPU
+    #[arg(short, long, groups = ["what", "machine"], conflicts_with = "pids")]
+    all_cpus: bool,
+    /// Count everything on these CPUs, such as 0,2-3
+    #[arg(short = 'C', long = "cpu", value_name = "CPUS", groups = ["what", "machine"], conflicts_with = "pids")]
+    cpus: Option<CpuSet>,
+    /// Give each CPU its own rows
+    #[arg(short = 'A', long, requires = "machine")]
+    no_aggr: bool,
+    /// Count only this cgroup. Several go with the events in order, and an empty one is no limit
+    #[arg(
+        short = 'G',
+        long = "cgroup",
+        value_name = "NAME",
+        value_delimiter = ',',
+        requires = "machine"
+    )]
+    cgroups: Vec<String>,
     /// Print perf's columns, with SEP between them
     #[arg(short = 'x', long, value_name = "SEP", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     field_separator: Option<String>,
@@ -58,18 +79,38 @@ pub struct Options {
 }
 
 impl Options {
+    fn is_system_wide(&self) -> bool {
+        self.all_cpus || self.cpus.is_some()
+    }
+
+    fn counts_command(&self) -> bool {
+        self.pids.is_empty() && !self.is_system_wide()
+    }
+
     fn event_list(&self) -> String {
+        let clock = if self.is_system_wide() { "cpu-clock" } else { "task-clock" };
         if self.events.is_empty() {
-            format!("task-clock,{DEFAULT_EVENTS}")
+            format!("{clock},{DEFAULT_EVENTS}")
         } else {
             self.events.join(",")
         }
     }
 
+    /// The cgroup of the event at this position, if any are given. Empty for no limit.
+    fn cgroup(&self, event: usize) -> Option<&str> {
+        match &self.cgroups[..] {
+            [] => None,
+            [only] => Some(only),
+            several => Some(several.get(event).map_or("", String::as_str)),
+        }
+    }
+
     fn subject(&self) -> String {
-        match &self.pids[..] {
-            [] => format!("'{}'", self.command.join(" ".as_ref()).display()),
-            pids => format!(
+        match (&self.pids[..], &self.cpus) {
+            (_, Some(cpus)) => format!("CPU {cpus}"),
+            _ if self.all_cpus => "the whole machine".into(),
+            ([], _) => format!("'{}'", self.command.join(" ".as_ref()).display()),
+            (pids, _) => format!(
                 "process {}",
                 pids.iter().map(u32::to_string).collect::<Vec<String>>().join(", ")
             ),
@@ -113,6 +154,9 @@ impl Output {
 
 pub fn run(options: &Options) -> Result<ExitCode> {
     let events = options.table.catalog()?.resolve(&options.event_list())?;
+    if options.cgroups.len() > events.len() {
+        return Err(bad_input("there are more cgroups than events"));
+    }
     let mut output = Output::open(options)?;
     let supervisor = Supervisor::new()?;
     let repeats = options.repeat.map_or(1, NonZeroU32::get);
@@ -130,7 +174,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         };
         let ending = loop {
             let ending = run.wait(interval)?;
-            let stretch = run.take_stretch();
+            let stretch = run.take_stretch(ending.is_some());
             if interval.is_some() {
                 output.write(&options.format(&Summary::of(&stretch).report(Some(stretch.end))))?;
             } else if summary.is_empty() || !ending.is_some_and(|ending| ending.interrupted) {

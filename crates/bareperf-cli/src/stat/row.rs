@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use bareperf::{Count, Derived, ErrorKind, Event, Unit, Value};
+use bareperf::{Count, Cpu, Derived, ErrorKind, Event, Total, Unit, Value};
 
-use super::counters::{Failure, Measurement};
+use super::counters::{Failure, Label, Measurement};
 use super::run::Stretch;
 
 /// How far a row's number can be trusted, or why it has none.
@@ -39,6 +39,8 @@ impl Status {
 pub struct Row {
     /// With `u` added if the event was narrowed.
     pub name: String,
+    pub cpu: Option<Cpu>,
+    pub cgroup: Option<String>,
     pub status: Status,
     pub quantity: Option<f64>,
     /// The decimals worth showing.
@@ -91,7 +93,7 @@ impl Mean {
 
 /// One event over all the runs so far.
 struct Tally {
-    name: String,
+    label: Label,
     event: Event,
     value: Mean,
     is_estimate: bool,
@@ -162,7 +164,10 @@ impl Summary {
         ]
         .into_iter()
         .find(|(figure, ..)| figure.numerator().is_same_event(&tally.event))?;
-        let ratio = self.tallies.iter().find_map(|other| {
+        let is_beside = |other: &&Tally| {
+            other.label.cpu == tally.label.cpu && other.label.cgroup == tally.label.cgroup
+        };
+        let ratio = self.tallies.iter().filter(is_beside).find_map(|other| {
             figure.between((&tally.event, tally.value()), (&other.event, other.value()))
         })?;
         Some((ratio.value * factor, name))
@@ -171,9 +176,9 @@ impl Summary {
 
 impl Tally {
     fn new(measurement: &Measurement) -> Self {
-        let Measurement { name, event, .. } = measurement.clone();
+        let Measurement { label, event, .. } = measurement.clone();
         Self {
-            name,
+            label,
             event,
             value: Mean::default(),
             is_estimate: false,
@@ -190,11 +195,21 @@ impl Tally {
         };
         self.enabled += counts.iter().map(Count::time_enabled).sum::<Duration>();
         self.running += counts.iter().map(Count::time_running).sum::<Duration>();
-        let total = Value::sum(counts);
+        let total = counts.iter().fold(Total::new(&self.event), Total::plus).value();
         self.is_estimate |= total.exact().is_none();
         if let Some(total) = total.estimate() {
             self.value.add(total as f64);
         }
+    }
+
+    fn caveat(&self) -> Option<String> {
+        let asked_for_user = self
+            .label
+            .name
+            .rsplit_once([':', '/'])
+            .is_some_and(|(_, modifiers)| modifiers.contains('u') && !modifiers.contains('k'));
+        (self.event.unit() == Unit::NANOSECONDS && asked_for_user)
+            .then(|| "a clock counts kernel time too, whatever its modifiers".into())
     }
 
     fn value(&self) -> Value {
@@ -221,13 +236,14 @@ impl Tally {
         let narrowed = self.event.is_narrowed();
         // The name may end in a slash or in other modifiers, which the `u` then joins.
         let has_modifiers = self
+            .label
             .name
             .rsplit_once([':', '/'])
             .is_some_and(|(_, tail)| tail.chars().all(|letter| "GHIDepP".contains(letter)));
         Row {
             name: format!(
                 "{}{}",
-                self.name,
+                self.label.name,
                 if !narrowed {
                     ""
                 } else if has_modifiers {
@@ -236,6 +252,8 @@ impl Tally {
                     ":u"
                 }
             ),
+            cpu: self.label.cpu,
+            cgroup: self.label.cgroup.clone(),
             status,
             quantity: self.value().estimate().map(|_| self.value.mean * scale),
             decimals: if scale == 1.0 { 0 } else { 2 },
@@ -252,7 +270,11 @@ impl Tally {
             },
             metric,
             narrowed,
-            reason: self.failure.as_ref().map(|failure| failure.reason.clone()),
+            reason: self
+                .failure
+                .as_ref()
+                .map(|failure| failure.reason.clone())
+                .or_else(|| self.caveat()),
         }
     }
 }
@@ -265,7 +287,7 @@ mod tests {
 
     fn run(counts: &[(Event, u64, u64)]) -> Stretch {
         let measurement = |(event, raw, running): &(Event, u64, u64)| Measurement {
-            name: event.to_string(),
+            label: Label { name: event.to_string(), cpu: None, cgroup: None },
             event: *event,
             counts: Ok(vec![Count::new(event, *raw, Times { enabled: 100, running: *running })]),
         };

@@ -10,6 +10,7 @@ use bareperf::EventList;
 
 use super::Options;
 use super::counters::{Counters, Measurement};
+use super::detached::Witness;
 use crate::sys::Supervisor;
 
 /// How often to look whether processes that are not our children have ended.
@@ -38,6 +39,7 @@ pub struct Run<'a> {
     options: &'a Options,
     supervisor: Supervisor,
     counters: Counters,
+    witness: Option<Witness>,
     child: Option<Child>,
     began: Instant,
     reported_until: Duration,
@@ -52,6 +54,7 @@ impl<'a> Run<'a> {
         supervisor: Supervisor,
     ) -> Result<Result<Self, u8>> {
         let counters = Counters::start(options, events)?;
+        let witness = options.counts_command().then(Witness::new).flatten();
         let began = Instant::now();
         let spawn = |(program, arguments)| supervisor.spawn(Command::new(program).args(arguments));
         Ok(match options.command.split_first().map(spawn).transpose() {
@@ -59,6 +62,7 @@ impl<'a> Run<'a> {
                 options,
                 supervisor,
                 counters,
+                witness,
                 child,
                 began,
                 reported_until: Duration::ZERO,
@@ -114,10 +118,15 @@ impl<'a> Run<'a> {
     }
 
     /// What was counted since the last call.
-    pub fn take_stretch(&mut self) -> Stretch {
+    pub fn take_stretch(&mut self, is_last: bool) -> Stretch {
         let end = self.began.elapsed();
         let length = end - std::mem::replace(&mut self.reported_until, end);
-        Stretch { measurements: self.counters.take(), end, length }
+        let mut measurements = self.counters.take();
+        self.witness
+            .iter()
+            .filter(|_| is_last)
+            .for_each(|witness| witness.check(&mut measurements));
+        Stretch { measurements, end, length }
     }
 }
 

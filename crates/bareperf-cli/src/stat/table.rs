@@ -6,7 +6,15 @@ use crate::text::{grouped, printable};
 pub fn format(report: &Report, subject: &str) -> String {
     let width =
         report.rows.iter().map(|row| row.name.chars().count()).max().unwrap_or(0).clamp(18, 48);
-    let rows = report.rows.iter().map(|row| line(row, width));
+    let by_cpu = report.rows.iter().any(|row| row.cpu.is_some());
+    let cpu = |row: &Row| {
+        if by_cpu {
+            format!("{:<8}", row.cpu.map(|cpu| format!("CPU{cpu}")).unwrap_or_default())
+        } else {
+            String::new()
+        }
+    };
+    let rows = report.rows.iter().map(|row| cpu(row) + &line(row, width));
     let notes = notes(&report.rows);
     let lines: Vec<String> = match report.timestamp {
         Some(timestamp) => {
@@ -57,13 +65,14 @@ fn line(row: &Row, width: usize) -> String {
     };
     let metric =
         row.metric.map(|(value, name)| format!("  # {value:>7.3} {name}")).unwrap_or_default();
+    let cgroup = row.cgroup.as_ref().map(|name| format!(" {name:<16}")).unwrap_or_default();
     let scaled = if row.status == Status::Scaled {
         format!("  (scaled from {:.2}%)", row.running_percent)
     } else {
         String::new()
     };
     format!(
-        "{value:>18} {:<6} {:<width$}{metric}{}{scaled}",
+        "{value:>18} {:<6} {:<width$}{cgroup}{metric}{}{scaled}",
         row.unit,
         row.name,
         spread(row.spread)

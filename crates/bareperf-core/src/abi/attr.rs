@@ -1,6 +1,7 @@
 //! The argument of `perf_event_open`.
 
 use crate::ReadFormat;
+use crate::record::{BranchFilter, SampleFields};
 
 /// `struct perf_event_attr`, as of Linux 6.12. Older kernels accept it while the fields that they
 /// lack are zero. Start from [`Event::attr`](crate::Event::attr) or [`Attr::EMPTY`].
@@ -17,7 +18,7 @@ pub struct Attr {
     /// Events between samples, or samples a second with [`AttrFlags::FREQ`].
     pub sample_period: u64,
     /// The fields of a sample.
-    pub sample_type: u64,
+    pub sample_type: SampleFields,
     /// The fields of a read.
     pub read_format: ReadFormat,
     /// The bit fields.
@@ -31,7 +32,7 @@ pub struct Attr {
     /// More of the encoding; a breakpoint's length; a probe's address or offset.
     pub config2: u64,
     /// The branches that a branch stack records.
-    pub branch_sample_type: u64,
+    pub branch_sample_type: BranchFilter,
     /// The user registers in a sample.
     pub sample_regs_user: u64,
     /// The bytes of user stack in a sample.
@@ -69,14 +70,14 @@ impl Attr {
         size: size_of::<Self>() as u32,
         config: 0,
         sample_period: 0,
-        sample_type: 0,
+        sample_type: SampleFields::empty(),
         read_format: ReadFormat::empty(),
         flags: AttrFlags::empty(),
         wakeup_events: 0,
         bp_type: 0,
         config1: 0,
         config2: 0,
-        branch_sample_type: 0,
+        branch_sample_type: BranchFilter::empty(),
         sample_regs_user: 0,
         sample_stack_user: 0,
         clockid: 0,

@@ -46,6 +46,12 @@ impl Event {
         Self::any_breakpoint(address, EXECUTE_LEN, EXECUTE)
     }
 
+    /// This event with the address, length and access of another breakpoint.
+    #[doc(hidden)]
+    pub const fn moved_to(self, other: &Self) -> Self {
+        Self { bp_type: other.bp_type, config: other.config, ..self }
+    }
+
     pub(crate) const fn any_breakpoint(address: u64, len: u64, bp_type: u8) -> Self {
         Self {
             bp_type,

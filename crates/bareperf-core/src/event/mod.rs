@@ -181,7 +181,10 @@ impl Event {
         self.config[0] as u32 as u64
     }
 
-    const fn is_clock(&self) -> bool {
+    /// Whether this is `cpu-clock` or `task-clock`.
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn is_clock(&self) -> bool {
         self.is_from(PmuType::SOFTWARE) && self.config[0] <= 1
     }
 }

@@ -151,13 +151,13 @@ impl Event {
 
     /// What to open when counting in the kernel is denied. `None` if the event names its levels, or
     /// if the result could be a misleading 0.
+    #[doc(hidden)]
     #[must_use]
-    pub const fn narrowed(&self) -> Option<Self> {
-        let loses_nothing = self.is_clock() || self.modifiers.contains(Modifiers::USER_SIDE);
-        // A tracepoint's id does not tell whether it fires with user or kernel registers.
-        let may_read_zero =
-            self.is_kernel_only() || self.is_from(PmuType::TRACEPOINT) && !loses_nothing;
-        if self.modifiers.intersects(Modifiers::LEVELS) || may_read_zero {
+    pub const fn narrowed(&self, for_sampling: bool) -> Option<Self> {
+        // A clock counts on in the kernel, but its samples there are dropped.
+        let loses_nothing =
+            self.is_clock() && !for_sampling || self.modifiers.contains(Modifiers::USER_SIDE);
+        if self.modifiers.intersects(Modifiers::LEVELS) || self.is_kernel_only() {
             None
         } else if loses_nothing {
             Some(self.user())
@@ -166,10 +166,13 @@ impl Event {
         }
     }
 
-    /// Whether this event happens only in the kernel, and so counts 0 in user space.
+    /// Whether this event would count 0 in user space. A tracepoint is taken to, unless its name
+    /// showed otherwise.
+    #[doc(hidden)]
     #[must_use]
     pub const fn is_kernel_only(&self) -> bool {
         self.modifiers.contains(Modifiers::KERNEL_ONLY)
+            || self.is_from(PmuType::TRACEPOINT) && !self.modifiers.contains(Modifiers::USER_SIDE)
             || self.is_from(PmuType::SOFTWARE)
                 && (self.config[0] == Self::CONTEXT_SWITCHES.config[0]
                     || self.config[0] == Self::CPU_MIGRATIONS.config[0]

@@ -8,7 +8,7 @@ use super::suggest::Nearest;
 use super::terms::{COMMON, Term, Terms};
 use super::{NamedEvent, builtin};
 use crate::sysfs::{self, Format, Root, Tree, TreeError, Words};
-use crate::text::{clipped, digits, number, strip_prefix_ignoring_case};
+use crate::text::{clipped, decimal, digits, number, strip_prefix_ignoring_case};
 use crate::{CpuSet, Event, PmuType, Unit};
 
 /// One directory under the PMUs.
@@ -86,6 +86,14 @@ impl Pmu<'_> {
                 let bits = format
                     .place(term.number()?)
                     .ok_or(Problem::TooBig { max: format.max() }.at(term.text))?;
+                if terms
+                    .specific()
+                    .filter(|other| other.is(term.key) && other.number().is_ok())
+                    .count()
+                    > 1
+                {
+                    return Err(Problem::Invalid("this term is given twice").at(term.text));
+                }
                 (words, given) = (either(words, bits), either(given, format.mask()));
             } else if let Some(config) = event_name.and_then(raw_term) {
                 words = either(words, [config, 0, 0, 0]);
@@ -100,7 +108,10 @@ impl Pmu<'_> {
         }
         let mut named = NamedEvent::unnamed(Event::new(pmu, 0));
         if let Some(alias) = alias {
-            words = either(words, without(self.definition(&alias, given)?, given));
+            words = either(
+                words,
+                without(self.definition(&alias, given)?, either(given, terms.whole_words())),
+            );
             named.event = self.with_scale_and_unit(named.event, &alias.file).map_err(unreadable)?;
         }
         named.event = named.event.with_words(words);
@@ -158,13 +169,7 @@ impl Pmu<'_> {
         };
         let mut buffer = [0; 128];
         if let Some(scale) = self.text(&[self.name, "events", &beside(".scale")?], &mut buffer)? {
-            event = event.with_scale(
-                scale
-                    .parse()
-                    .ok()
-                    .filter(|scale: &f64| scale.is_finite())
-                    .ok_or(TreeError::Malformed)?,
-            );
+            event = event.with_scale(decimal(scale).ok_or(TreeError::Malformed)?);
         }
         if let Some(unit) = self.text(&[self.name, "events", &beside(".unit")?], &mut buffer)? {
             event = event.with_unit(Unit::new(unit).ok_or(TreeError::TooLong)?);

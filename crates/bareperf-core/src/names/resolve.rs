@@ -42,6 +42,18 @@ pub fn resolve(
     resolved.map_err(|fault| fault.within(list))
 }
 
+/// Calls `visit` with the text of each lone event and each group of a list.
+///
+/// # Errors
+/// If the list is malformed.
+pub fn split(list: &str, visit: &mut dyn FnMut(&str)) -> Result<(), NameError> {
+    let split = syntax::each_entry(list, |entry| {
+        visit(entry.text);
+        Ok(())
+    });
+    split.map_err(|fault| fault.within(list))
+}
+
 /// The one event that `text` names.
 ///
 /// # Errors
@@ -118,7 +130,13 @@ impl<'a> Resolver<'a, '_> {
     /// False if there is no such event.
     fn by_name(&mut self, name: &'a str) -> Result<bool, Fault<'a>> {
         if let Some(event) = builtin::find(name)? {
-            return self.on_each_core(event).map(|()| true);
+            let is_raw = event.pmu() == Some(PmuType::RAW);
+            return if is_raw {
+                self.raw_on_each_core(event, name)
+            } else {
+                self.on_each_core(event)
+            }
+            .map(|()| true);
         }
         let terms = self.terms;
         self.on_pmus(name, false, |pmu| {
@@ -196,26 +214,48 @@ impl<'a> Resolver<'a, '_> {
         emitted.map_err(unreadable)?.map(|()| true)
     }
 
-    /// A generic or raw event, which on a hybrid CPU has an encoding for each kind of core.
+    /// On a hybrid CPU, a generic event has an encoding for each kind of core.
     fn on_each_core(&mut self, event: Event) -> Result<(), Fault<'a>> {
         self.refuse_specific_terms()?;
         let event = event.with_words(self.terms.over(event.words()));
         let mut named = NamedEvent::unnamed(event);
-        if matches!(event.pmu(), None | Some(PmuType::RAW))
-            && let Ok(cores) = CorePmus::find(self.tree)
-            && let ([first, others @ ..], false) = (cores.types(), cores.mix() == CoreMix::Uniform)
+        if let (None, Some([first, others @ ..])) =
+            (event.pmu(), self.hybrid_cores(&event).as_ref().map(CorePmus::types))
         {
-            let on = |core: &PmuType| match event.pmu() {
-                None => event.on_core_pmu(*core),
-                Some(_) => Event::new(*core, 0).with_words(event.words()),
-            };
-            named.event = on(first);
+            named.event = event.on_core_pmu(*first);
             others
                 .iter()
-                .try_for_each(|core| named.add_core(on(core)))
+                .try_for_each(|core| named.add_core(event.on_core_pmu(*core)))
                 .ok_or(Problem::TooMany.at(self.item.text))?;
         }
         self.emit(named, &[])
+    }
+
+    /// A raw code means different things to different kinds of core, so their counts stay apart.
+    fn raw_on_each_core(&mut self, event: Event, name: &'a str) -> Result<(), Fault<'a>> {
+        if self.hybrid_cores(&event).is_none() {
+            return self.on_each_core(event);
+        }
+        self.refuse_specific_terms()?;
+        let (tree, words, mut outcome) = (self.tree, self.terms.over(event.words()), Ok(()));
+        let unreadable = |why: TreeError| Problem::Sysfs(why).at(name);
+        let listed = CorePmus::each_name(tree, &mut |core| {
+            if outcome.is_ok() {
+                let named = Pmu { tree, name: core }
+                    .type_()
+                    .map(|pmu| NamedEvent::unnamed(Event::new(pmu, 0).with_words(words)));
+                outcome = named.map_err(unreadable).and_then(|named| {
+                    self.emit(named, &[core, "/", name, "/", self.own_modifiers])
+                });
+            }
+        });
+        listed.map_err(unreadable).and(outcome)
+    }
+
+    fn hybrid_cores(&self, event: &Event) -> Option<CorePmus> {
+        let cores = matches!(event.pmu(), None | Some(PmuType::RAW))
+            .then(|| CorePmus::find(self.tree).ok())?;
+        cores.filter(|cores| cores.mix() != CoreMix::Uniform)
     }
 
     fn refuse_specific_terms(&self) -> Result<(), Fault<'a>> {
@@ -243,11 +283,8 @@ impl<'a> Resolver<'a, '_> {
                 };
                 found = true;
                 // Only these fire with the user's registers, and so count without the kernel.
-                let side = if subsystem == "syscalls" {
-                    Modifiers::USER_SIDE
-                } else {
-                    Modifiers::KERNEL_ONLY
-                };
+                let side =
+                    if subsystem == "syscalls" { Modifiers::USER_SIDE } else { Modifiers::empty() };
                 let named =
                     NamedEvent::unnamed(Event::tracepoint(TracepointId::new(id.into())).with(side));
                 self.emit(named, &[subsystem, ":", event, text.get(at.len()..).unwrap_or_default()])
@@ -318,12 +355,11 @@ impl<'a> Resolver<'a, '_> {
             .try_for_each(|part| name.push_str(part))
             .ok()?;
         // A group's modifiers change what is counted, so each name shows those that it lacks.
-        let mut needs_colon = self.own_modifiers.is_empty() && !name.ends_with(['/', ':']);
-        for letter in self
-            .group_modifiers
-            .chars()
-            .filter(|letter| *letter == 'p' || !self.own_modifiers.contains(*letter))
-        {
+        let mut needs_colon =
+            self.own_modifiers.is_empty() && !matches!(name.as_bytes(), [.., b'/' | b':']);
+        for letter in self.group_modifiers.chars().filter(|letter| {
+            *letter == 'p' || !self.own_modifiers.chars().any(|own| own == *letter)
+        }) {
             if core::mem::take(&mut needs_colon) {
                 name.push(':').ok()?;
             }

@@ -19,6 +19,7 @@ pub(super) struct Item<'a> {
 /// A lone event, or a group.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Entry<'a> {
+    pub(super) text: &'a str,
     members: &'a str,
     is_group: bool,
     pub(super) modifiers: &'a str,
@@ -62,7 +63,12 @@ fn entry(text: &str) -> Result<(Entry<'_>, &str), Fault<'_>> {
     let Some(inside) = after_name.strip_prefix('{') else {
         let (item, rest) = item(text)?;
         return Ok((
-            Entry { members: item.text, is_group: false, modifiers: end_of(item.text) },
+            Entry {
+                text: item.text,
+                members: item.text,
+                is_group: false,
+                modifiers: end_of(item.text),
+            },
             rest,
         ));
     };
@@ -78,7 +84,10 @@ fn entry(text: &str) -> Result<(Entry<'_>, &str), Fault<'_>> {
             Some(split) => split,
             None => (end_of(members), rest),
         };
-    Ok((Entry { members, is_group: true, modifiers }, rest.trim_ascii_start()))
+    Ok((
+        Entry { text: before(text, rest).trim_ascii(), members, is_group: true, modifiers },
+        rest.trim_ascii_start(),
+    ))
 }
 
 fn ends_word(byte: u8) -> bool {

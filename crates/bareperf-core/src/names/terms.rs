@@ -86,6 +86,11 @@ impl<'a> Terms<'a> {
         terms(self.text).flatten().filter(|term| !COMMON.iter().any(|key| term.is(key)))
     }
 
+    /// All ones for each word that a `config` term gives.
+    pub(super) fn whole_words(&self) -> Words {
+        self.words.map(|given| given.map_or(0, |_| u64::MAX))
+    }
+
     /// Replaces each word that a `config` term gives.
     pub(super) fn over(&self, mut words: Words) -> Words {
         words.iter_mut().zip(self.words).for_each(|(word, given)| *word = given.unwrap_or(*word));

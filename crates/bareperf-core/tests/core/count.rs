@@ -1,5 +1,5 @@
 use bareperf_core::abi::Times;
-use bareperf_core::{Count, Event, Unit, Value};
+use bareperf_core::{Count, Event, Total, Unit, Value};
 use proptest::prelude::*;
 
 fn count(raw: u64, enabled: u64, running: u64) -> Count {
@@ -69,12 +69,16 @@ fn the_quantity_applies_both_scales() {
     assert_eq!(format!("{count:.2}"), "7.50 MiB (scaled from 33.3%)");
 }
 
+fn total(counts: &[Count]) -> Value {
+    counts.iter().fold(Total::new(&Event::CYCLES), Total::plus).value()
+}
+
 #[test]
 fn a_total_scales_each_count_and_then_adds() {
-    assert_eq!(Value::sum(&[count(10, 5, 5), count(0, 0, 0), count(1, 9, 9)]), Value::Exact(11));
-    assert_eq!(Value::sum(&[count(1000, 100, 10), count(10, 100, 100)]), Value::Scaled(10_010));
-    assert_eq!(Value::sum(&[count(10, 100, 100), count(0, 50, 0)]), Value::Scaled(15));
-    assert_eq!(Value::sum(&[count(0, 50, 0)]), Value::NotCounted);
+    assert_eq!(total(&[count(10, 5, 5), count(0, 0, 0), count(1, 9, 9)]), Value::Exact(11));
+    assert_eq!(total(&[count(1000, 100, 10), count(10, 100, 100)]), Value::Scaled(10_010));
+    assert_eq!(total(&[count(10, 100, 100), count(0, 50, 0)]), Value::Scaled(15));
+    assert_eq!(total(&[count(0, 50, 0)]), Value::NotCounted);
 }
 
 proptest! {

@@ -57,10 +57,11 @@ fn a_generic_event_can_name_its_core() {
 
 #[test]
 fn narrowing_never_makes_a_silent_zero() {
-    let narrowed = Event::CYCLES.narrowed().unwrap();
+    let narrowed = Event::CYCLES.narrowed(false).unwrap();
     assert!(narrowed.is_narrowed());
     assert_eq!(narrowed.attr(), Event::CYCLES.user().attr());
-    assert!(!Event::TASK_CLOCK.narrowed().unwrap().is_narrowed());
+    assert!(Event::TASK_CLOCK.narrowed(true).unwrap().is_narrowed());
+    assert!(!Event::TASK_CLOCK.narrowed(false).unwrap().is_narrowed());
     for event in [
         Event::CYCLES.kernel(),
         Event::CYCLES.user(),
@@ -69,7 +70,7 @@ fn narrowing_never_makes_a_silent_zero() {
         Event::CGROUP_SWITCHES,
         Event::tracepoint(TracepointId::new(1)),
     ] {
-        assert_eq!(event.narrowed(), None, "{event}");
+        assert_eq!(event.narrowed(false), None, "{event}");
     }
 }
 

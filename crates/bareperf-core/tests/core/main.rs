@@ -6,6 +6,7 @@ mod count;
 mod event;
 mod page;
 mod read_format;
+mod record;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -18,7 +18,7 @@ use crate::{AsEvent, Count, Descriptor, Error, Event, Fixed, Group, ReadFormat, 
 /// # Ok::<(), bareperf::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct Counter(Group<Fixed<1>>);
+pub struct Counter(pub(crate) Group<Fixed<1>>);
 
 static_assertions::assert_impl_all!(Counter: Send, Sync);
 

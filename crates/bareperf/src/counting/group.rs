@@ -1,9 +1,12 @@
 //! Events that are scheduled, started and read together.
 
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
+
 use bareperf_core::abi::Times;
-use bareperf_linux::ProcessToken;
 
 use super::places::Places;
+use crate::control::Leader;
 use crate::error::Cause;
 use crate::open::{OpenGroup, Plan, Settings};
 use crate::{
@@ -32,9 +35,10 @@ use crate::{
 /// the child cannot disturb the parent's counts or take them for its own.
 #[derive(Debug)]
 pub struct Group<S: Shape = Dynamic> {
-    places: Places,
-    process: ProcessToken,
-    events: S::Each<Event>,
+    pub(crate) places: Places,
+    pub(crate) events: S::Each<Event>,
+    pub(crate) leader: Leader,
+    ever_started: AtomicBool,
     /// The kernel's own reset keeps the times, and the counts of children that have exited.
     baseline: (S::Each<u64>, Times),
 }
@@ -59,10 +63,15 @@ impl<S: Shape> Group<S> {
         target: Target,
         settings: &Settings,
     ) -> Result<Self, Error> {
-        let process = ProcessToken::new().map_err(|errno| Error::os(Operation::Map, errno))?;
         let places = Places::open(plan, target, settings)?;
         let events = plan.events::<S>();
-        Ok(Self { places, process, baseline: (S::map(&events, |_| 0), Times::ZERO), events })
+        Ok(Self {
+            places,
+            leader: Leader::of(plan),
+            ever_started: AtomicBool::new(false),
+            baseline: (S::map(&events, |_| 0), Times::ZERO),
+            events,
+        })
     }
 
     /// Starts counting, or goes on. Counts add up across stops.
@@ -70,7 +79,10 @@ impl<S: Shape> Group<S> {
     /// # Errors
     /// If a pinned group has lost its counters. That is final, since counts are missing.
     pub fn start(&self) -> Result<(), Error> {
-        self.each_place(Operation::Start, OpenGroup::start)
+        self.each_place(Operation::Start, OpenGroup::start)?;
+        self.ever_started.store(true, Relaxed);
+        self.leader.is_started.store(true, Relaxed);
+        Ok(())
     }
 
     /// Stops counting, if it has not stopped already.
@@ -78,7 +90,9 @@ impl<S: Shape> Group<S> {
     /// # Errors
     /// If the system call fails.
     pub fn stop(&self) -> Result<(), Error> {
-        self.each_place(Operation::Stop, OpenGroup::stop)
+        self.each_place(Operation::Stop, OpenGroup::stop)?;
+        self.leader.is_started.store(false, Relaxed);
+        Ok(())
     }
 
     /// Sets the counts and both times to zero. A running group goes on running.
@@ -105,14 +119,16 @@ impl<S: Shape> Group<S> {
     ///
     /// # Errors
     /// As for [`read`](Self::read), and [`ErrorKind::Partial`](crate::ErrorKind::Partial) if the
-    /// group was multiplexed. [`Count::raw`] gives the part that was seen.
+    /// group was multiplexed or has never started. [`Count::raw`] gives the part that was seen.
     #[inline]
     pub fn read_raw(&self) -> Result<S::Each<u64>, Error> {
         let (raw, times) = self.read_since_reset()?;
-        if times.is_whole() {
-            Ok(raw)
-        } else {
-            Err(self.blame(Error::new(Operation::Read, Cause::Partial)))
+        let has_run =
+            times.enabled != 0 || self.baseline.1.enabled != 0 || self.ever_started.load(Relaxed);
+        match (has_run, times.is_whole()) {
+            (true, true) => Ok(raw),
+            (true, false) => Err(self.blame(Error::new(Operation::Read, Cause::Partial))),
+            (false, _) => Err(self.blame(Error::new(Operation::Read, Cause::NeverStarted))),
         }
     }
 
@@ -167,7 +183,7 @@ impl<S: Shape> Group<S> {
         operation: Operation,
         mut act: impl FnMut(&OpenGroup) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        if self.process.is_forked() {
+        if self.places.first.is_forked() {
             return Err(Error::new(operation, Cause::Forked));
         }
         for group in self.places.iter() {
@@ -177,7 +193,7 @@ impl<S: Shape> Group<S> {
     }
 
     #[cold]
-    fn blame(&self, error: Error) -> Error {
+    pub(crate) fn blame(&self, error: Error) -> Error {
         self.events.as_ref().first().map_or(error, |leader| error.blaming(0, leader))
     }
 }

@@ -5,8 +5,8 @@ use core::fmt;
 use bareperf_linux::Errno;
 use bareperf_linux::process::Limit;
 
-use super::{ErrorKind, Operation};
-use crate::{Cpu, Fallback, MAX_EVENTS};
+use super::{ErrorKind, Misuse, Operation};
+use crate::{Cpu, DecodeError, Fallback, MAX_EVENTS};
 
 /// What a refused event needed permission for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +16,7 @@ pub(crate) enum Privilege {
     WholeCpu,
     OtherThread,
     Probe,
+    Namespaces,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +38,16 @@ pub(crate) enum Cause {
     BadProbe,
     PerPackage,
     Rejected,
+    IgnoredModifier,
+    BadSampling,
+    Misuse(Misuse),
+    TooFrequent(u32),
+    StackTooDeep(u32),
+    LockedMemory { limit_kib: u32, per_cpu_kib: u16 },
+    NoCgroup,
+    NoCpuList,
+    NoTracefs,
+    NeverStarted,
     NoSuchThread,
     NoProcess,
     NoSuchCpu(Cpu),
@@ -49,7 +60,7 @@ pub(crate) enum Cause {
     Evicted,
     Partial,
     Forked,
-    Malformed,
+    Malformed(DecodeError),
     Os,
 }
 
@@ -75,6 +86,7 @@ impl Cause {
             | Self::NotOnEveryCore
             | Self::NoSuchFeature
             | Self::NoPerfEvents
+            | Self::NoTracefs
             | Self::OldKernel { .. }
             | Self::SyscallReads(_) => ErrorKind::NotSupported,
             Self::Denied { .. } | Self::Blocked => ErrorKind::PermissionDenied,
@@ -85,15 +97,26 @@ impl Cause {
             | Self::BadBreakpoint
             | Self::BadProbe
             | Self::PerPackage
+            | Self::IgnoredModifier
+            | Self::BadSampling
+            | Self::Misuse(_)
             | Self::Rejected => ErrorKind::InvalidInput,
-            Self::NoSuchThread | Self::NoProcess | Self::NoSuchCpu(_) | Self::OfflineCpu(_) => {
-                ErrorKind::NoSuchTarget
-            }
-            Self::FdLimit(_) | Self::NoMemory | Self::NoBreakpointSlot => ErrorKind::LimitReached,
+            Self::NoCgroup
+            | Self::NoCpuList
+            | Self::NoSuchThread
+            | Self::NoProcess
+            | Self::NoSuchCpu(_)
+            | Self::OfflineCpu(_) => ErrorKind::NoSuchTarget,
+            Self::TooFrequent(_)
+            | Self::StackTooDeep(_)
+            | Self::LockedMemory { .. }
+            | Self::FdLimit(_)
+            | Self::NoMemory
+            | Self::NoBreakpointSlot => ErrorKind::LimitReached,
             Self::GroupTooBig | Self::PmuBusy | Self::Evicted => ErrorKind::NoCounter,
-            Self::Partial => ErrorKind::Partial,
+            Self::Partial | Self::NeverStarted => ErrorKind::Partial,
             Self::Forked => ErrorKind::Forked,
-            Self::Malformed | Self::Os => ErrorKind::Other,
+            Self::Malformed(_) | Self::Os => ErrorKind::Other,
         }
     }
 
@@ -129,6 +152,40 @@ impl Cause {
                 "not permitted; a seccomp filter or security module may block perf_event_open \
                  (in a container, add CAP_PERFMON)"
             }
+            Self::IgnoredModifier => {
+                "the kernel would ignore this modifier: clocks always count user and kernel time, and software events host and guest"
+            }
+            Self::BadSampling => {
+                "it can be counted, but not sampled this way: its PMU may not sample, or a field, register or clock is not available"
+            }
+            Self::Misuse(misuse) => misuse.explanation(),
+            Self::TooFrequent(limit) => {
+                return write!(
+                    f,
+                    "the frequency is above kernel.perf_event_max_sample_rate, which is {limit}"
+                );
+            }
+            Self::StackTooDeep(limit) => {
+                return write!(
+                    f,
+                    "the frames are more than kernel.perf_event_max_stack, which is {limit}"
+                );
+            }
+            Self::LockedMemory { limit_kib, per_cpu_kib } => {
+                return write!(
+                    f,
+                    "the ring exceeds the locked memory allowed: kernel.perf_event_mlock_kb is {per_cpu_kib} for each CPU, \
+                 and beyond that RLIMIT_MEMLOCK is {limit_kib} KiB; use a smaller ring, or raise it with `ulimit -l`"
+                );
+            }
+            Self::NoCgroup => "there is no such cgroup, or it lacks the perf_event controller",
+            Self::NoCpuList => {
+                "there is no CPU to open it on: none chosen counts this event, or /sys is not mounted"
+            }
+            Self::NoTracefs => {
+                "its description cannot be read; a tracepoint needs access to tracefs at /sys/kernel/tracing"
+            }
+            Self::NeverStarted => "it has never been started, so there is no count",
             Self::NoEvents => "the list of events is empty",
             Self::TooManyEvents => {
                 return write!(f, "the list has more than the limit of {MAX_EVENTS} events");
@@ -177,7 +234,7 @@ impl Cause {
             Self::Forked => {
                 "these counters belong to the parent process; open new ones after a fork"
             }
-            Self::Malformed => "the kernel returned data that cannot be decoded",
+            Self::Malformed(why) => return write!(f, "the kernel's data cannot be decoded: {why}"),
             Self::Os => {
                 write!(f, "{} failed", operation.name())?;
                 return errno.map_or(Ok(()), |errno| write!(f, ": {errno}"));
@@ -185,6 +242,15 @@ impl Cause {
         };
         f.write_str(text)
     }
+}
+
+/// A sysctl under `kernel.`, or 0 if it cannot be read.
+pub(crate) fn setting(name: &str) -> u32 {
+    bareperf_linux::file::kernel_setting(name).unwrap_or(0).unsigned_abs()
+}
+
+pub(crate) fn max_sample_rate() -> u32 {
+    setting("perf_event_max_sample_rate")
 }
 
 impl Operation {
@@ -195,6 +261,8 @@ impl Operation {
             Self::Start => "starting",
             Self::Stop => "stopping",
             Self::Read => "reading",
+            Self::Control => "changing the event",
+            Self::Wait => "waiting",
         }
     }
 }
@@ -210,6 +278,9 @@ fn explain_denial(
             return f.write_str(
                 "permission denied: a kprobe needs CAP_PERFMON, and an uprobe CAP_SYS_ADMIN",
             );
+        }
+        Privilege::Namespaces => {
+            return f.write_str("permission denied: records of namespaces need CAP_PERFMON");
         }
         Privilege::Kernel => ("counting in the kernel", 1),
         Privilege::WholeCpu => ("counting a whole CPU", 0),

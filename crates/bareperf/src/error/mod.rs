@@ -1,13 +1,16 @@
 //! What went wrong, and what to do about it.
 
 mod cause;
+mod misuse;
 
 use core::fmt;
 
 use bareperf_linux::Errno;
-pub(crate) use cause::{Cause, Privilege};
+pub(crate) use cause::{Cause, Privilege, max_sample_rate, setting};
 
-use crate::{Event, PmuType};
+pub(crate) use misuse::Misuse;
+
+use crate::{DecodeError, Event, PmuType};
 
 /// The broad class of an [`Error`], for programs to act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,7 +28,7 @@ pub enum ErrorKind {
     LimitReached,
     /// The PMU has no counters for these events, or they lost them.
     NoCounter,
-    /// A whole count was asked for, and the event was counted only part of the time.
+    /// A whole count was asked for, and the event was counted only part of the time, or never.
     Partial,
     /// The handle was opened before a fork, and this is the child.
     Forked,
@@ -45,8 +48,12 @@ pub enum Operation {
     Start,
     /// Stopping an event.
     Stop,
-    /// Reading a count.
+    /// Reading a count or records.
     Read,
+    /// Changing an open event.
+    Control,
+    /// Waiting for records.
+    Wait,
 }
 
 /// An error, with the event at fault. Its message names the cause and the cure.
@@ -157,6 +164,13 @@ impl fmt::Debug for Error {
 }
 
 impl core::error::Error for Error {}
+
+impl From<DecodeError> for Error {
+    #[cold]
+    fn from(error: DecodeError) -> Self {
+        Self::new(Operation::Read, Cause::Malformed(error))
+    }
+}
 
 #[cfg(feature = "std")]
 impl From<Error> for std::io::Error {

@@ -1,10 +1,11 @@
 //! Working out why the kernel refused an event. Its errno alone rarely tells.
 
 use bareperf_core::abi::{Attr, AttrFlags};
+use bareperf_core::record::SampleFields;
 use bareperf_linux::{Errno, EventFd, Subject, file};
 
 use super::{Cores, Place};
-use crate::error::{Cause, Privilege};
+use crate::error::{Cause, Privilege, max_sample_rate, setting};
 use crate::{Cpu, Error, Event, NamedEvent, Operation, PmuType};
 
 /// A failed `perf_event_open`, and what is known around it.
@@ -20,7 +21,11 @@ pub(super) struct Refusal<'a> {
     pub(super) opens_elsewhere: bool,
 }
 
-impl Refusal<'_> {
+impl<'a> Refusal<'a> {
+    pub(super) fn new(errno: Errno, attr: &'a Attr, place: Place, cores: &'a Cores) -> Self {
+        Self { errno, attr, named: None, place, cores, opens_alone: false, opens_elsewhere: false }
+    }
+
     #[cold]
     pub(super) fn into_error(self) -> Error {
         Error::new(Operation::Open, self.cause()).with_errno(self.errno)
@@ -34,7 +39,7 @@ impl Refusal<'_> {
         let is_per_package = self.named.is_some_and(|named| named.cpumask().is_some());
         match (self.errno, self.place.cpu) {
             (Errno::EINVAL | Errno::EACCES, _)
-                if is_per_package && self.place.subject != Subject::Everything =>
+                if is_per_package && !self.place.subject.is_cpu_wide() =>
             {
                 Cause::PerPackage
             }
@@ -50,6 +55,12 @@ impl Refusal<'_> {
             }
             (Errno::EACCES, _) => self.denial(),
             (Errno::EPERM, _) => Cause::Blocked,
+            (Errno::EBADF | Errno::ENOENT, _)
+                if matches!(self.place.subject, Subject::Cgroup(_))
+                    && self.has_no_such_cgroup() =>
+            {
+                Cause::NoCgroup
+            }
             (Errno::ENOENT, None) if self.opens_elsewhere => Cause::NotOnEveryCore,
             (Errno::ENOENT, _) => Cause::NoSuchEvent,
             (Errno::EOPNOTSUPP, _) => Cause::NoSuchFeature,
@@ -65,8 +76,20 @@ impl Refusal<'_> {
             (Errno::ENODEV, Some(cpu)) => Cause::OfflineCpu(cpu),
             (Errno::ENOSPC, _) if pmu == PmuType::BREAKPOINT => Cause::NoBreakpointSlot,
             (Errno::EBUSY, _) => Cause::PmuBusy,
+            (Errno::EOVERFLOW, _) => Cause::StackTooDeep(setting("perf_event_max_stack")),
+            (Errno::EINVAL, _)
+                if self.attr.flags.contains(AttrFlags::FREQ)
+                    && self.attr.sample_period > u64::from(max_sample_rate()) =>
+            {
+                Cause::TooFrequent(max_sample_rate())
+            }
             (Errno::EINVAL, _) if self.opens_alone => Cause::GroupTooBig,
             (Errno::EINVAL, Some(cpu)) if !exists(cpu) => Cause::NoSuchCpu(cpu),
+            (Errno::EINVAL, _)
+                if self.attr.sample_period != 0 && self.counts_without_sampling() =>
+            {
+                Cause::BadSampling
+            }
             (Errno::EINVAL, _) if pmu == PmuType::BREAKPOINT => Cause::BadBreakpoint,
             // x86 reports an impossible cache event this way.
             (Errno::EINVAL, _) if matches!(pmu, PmuType::CACHE | PmuType::TRACEPOINT) => {
@@ -77,10 +100,30 @@ impl Refusal<'_> {
         }
     }
 
+    fn counts_without_sampling(&self) -> bool {
+        let (own, mut attr) = (self.attr, Attr::EMPTY);
+        (attr.type_, attr.bp_type, attr.config, attr.config1, attr.config2) =
+            (own.type_, own.bp_type, own.config, own.config1, own.config2);
+        attr.flags =
+            own.flags & (AttrFlags::DISABLED | AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_HV);
+        EventFd::open(&mut attr, self.place.subject, self.place.cpu, None).is_ok()
+    }
+
+    /// Tries the most harmless event there.
+    fn has_no_such_cgroup(&self) -> bool {
+        EventFd::open(&mut Event::DUMMY.user().attr(), self.place.subject, self.place.cpu, None)
+            .is_err()
+    }
+
     fn denial(&self) -> Cause {
         let wanted = match self.place.subject {
-            Subject::Everything => Privilege::WholeCpu,
-            _ if !self.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) => Privilege::Kernel,
+            subject if subject.is_cpu_wide() => Privilege::WholeCpu,
+            _ if self.attr.flags.contains(AttrFlags::NAMESPACES) => Privilege::Namespaces,
+            _ if !self.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL)
+                || self.attr.sample_type.contains(SampleFields::PHYS_ADDR) =>
+            {
+                Privilege::Kernel
+            }
             Subject::CallingThread => Privilege::AnyEvent,
             _ => Privilege::OtherThread,
         };

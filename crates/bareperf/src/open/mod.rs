@@ -1,5 +1,6 @@
 //! From a list of events to descriptors: the part that every handle shares.
 
+mod attempt;
 mod cores;
 mod diagnose;
 mod open_group;

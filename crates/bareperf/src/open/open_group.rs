@@ -6,7 +6,7 @@ use core::time::Duration;
 use bareperf_core::Reading;
 use bareperf_core::abi::{Attr, AttrFlags, Times};
 use bareperf_core::sysfs::CorePmus;
-use bareperf_linux::{Errno, EventFd, process};
+use bareperf_linux::{Errno, EventFd, ProcessToken, process};
 
 use super::Place;
 use crate::error::Cause;
@@ -43,18 +43,20 @@ pub(crate) struct OpenGroup {
     pinned: bool,
     enabled: Enabled,
     place: Place,
+    process: ProcessToken,
 }
 
 impl OpenGroup {
-    pub(super) fn new(width: usize, place: Place, template: &Attr) -> Self {
-        Self {
+    pub(super) fn new(width: usize, place: Place, template: &Attr) -> Result<Self, Error> {
+        Ok(Self {
             fds: heapless::Vec::new(),
             width: width.try_into().unwrap_or(core::num::NonZeroUsize::MIN),
             format: template.read_format,
             pinned: template.flags.contains(AttrFlags::PINNED),
             enabled: Enabled::Reported,
             place,
-        }
+            process: ProcessToken::new().map_err(|errno| Error::os(Operation::Map, errno))?,
+        })
     }
 
     pub(super) fn push(&mut self, fd: EventFd) -> Result<(), Error> {
@@ -96,6 +98,11 @@ impl OpenGroup {
         self.place
     }
 
+    #[inline]
+    pub(crate) fn is_forked(&self) -> bool {
+        self.process.is_forked()
+    }
+
     pub(crate) fn format(&self) -> ReadFormat {
         self.format
     }
@@ -115,7 +122,7 @@ impl OpenGroup {
     }
 
     #[inline]
-    fn leaders(&self) -> impl DoubleEndedIterator<Item = &EventFd> {
+    pub(crate) fn leaders(&self) -> impl DoubleEndedIterator<Item = &EventFd> {
         self.fds.chunks(self.width.get()).filter_map(<[EventFd]>::first)
     }
 
@@ -131,11 +138,33 @@ impl OpenGroup {
             .map_err(|errno| Error::os(Operation::Start, errno))
     }
 
+    /// Starts the group until its one leader has overflowed this many more times.
+    pub(crate) fn refresh(&self, overflows: u32) -> Result<(), Errno> {
+        let mut switches = self.switches();
+        switches.next().map_or(Ok(()), |leader| leader.refresh(overflows))?;
+        switches.try_for_each(EventFd::enable)
+    }
+
     pub(crate) fn stop(&self) -> Result<(), Error> {
         self.switches()
             .rev()
             .try_for_each(EventFd::disable)
             .map_err(|errno| Error::os(Operation::Stop, errno))
+    }
+
+    /// The records that the group could not write, if its format has them.
+    pub(crate) fn lost(&self) -> Result<u64, Error> {
+        let lost = |reading: Reading<'_>| {
+            reading.values().filter_map(|value| value.lost).fold(0, u64::wrapping_add)
+        };
+        self.leaders().try_fold(0u64, |sum, leader| {
+            Ok(sum.wrapping_add(with_reading(leader, self.format, lost)?))
+        })
+    }
+
+    /// Calls `visit` with a fresh reading of each part.
+    pub(crate) fn each_reading(&self, mut visit: impl FnMut(Reading<'_>)) -> Result<(), Error> {
+        self.leaders().try_for_each(|leader| with_reading(leader, self.format, &mut visit))
     }
 
     /// Reads the group, adds its raw counts to `totals`, and returns its times.
@@ -167,32 +196,42 @@ impl OpenGroup {
     }
 }
 
+/// A forked child may hold copies of the descriptors, and then closing would leave the events
+/// running and holding their counters.
+impl Drop for OpenGroup {
+    fn drop(&mut self) {
+        if !self.is_forked() {
+            let _ = self.switches().try_for_each(EventFd::disable);
+        }
+    }
+}
+
 #[inline]
 fn add(leader: &EventFd, format: ReadFormat, totals: &mut [u64]) -> Result<Times, Error> {
-    let mut buffer = [MaybeUninit::uninit(); MAX_READ];
-    let mut attempts = ATTEMPTS_DURING_FORK;
-    loop {
-        attempts -= 1;
-        let bytes = match leader.fd().read_uninit(&mut buffer) {
-            Ok([]) => return Err(Error::new(Operation::Read, Cause::Evicted)),
-            Ok(bytes) => bytes,
-            Err(Errno::ECHILD) if attempts > 0 => {
-                process::sleep(PAUSE_DURING_FORK);
-                continue;
-            }
-            Err(errno) => return Err(Error::os(Operation::Read, errno)),
-        };
-        let reading = Reading::decode(format, bytes)
-            .ok()
-            .filter(|reading| reading.values().len() >= totals.len());
-        let Some((times, reading)) = reading.and_then(|reading| Some((reading.times()?, reading)))
-        else {
-            return Err(Error::new(Operation::Read, Cause::Malformed));
-        };
+    with_reading(leader, format, |reading| {
         totals
             .iter_mut()
             .zip(reading.values())
             .for_each(|(total, value)| *total = total.wrapping_add(value.raw));
-        return Ok(times);
+        reading.times().unwrap_or_default()
+    })
+}
+
+#[inline]
+fn with_reading<T>(
+    leader: &EventFd,
+    format: ReadFormat,
+    take: impl FnOnce(Reading<'_>) -> T,
+) -> Result<T, Error> {
+    let mut buffer = [MaybeUninit::uninit(); MAX_READ];
+    let mut attempts = ATTEMPTS_DURING_FORK;
+    loop {
+        attempts -= 1;
+        match leader.fd().read_uninit(&mut buffer) {
+            Ok([]) => return Err(Error::new(Operation::Read, Cause::Evicted)),
+            Ok(bytes) => return Ok(take(Reading::decode(format, bytes)?)),
+            Err(Errno::ECHILD) if attempts > 0 => process::sleep(PAUSE_DURING_FORK),
+            Err(errno) => return Err(Error::os(Operation::Read, errno)),
+        }
     }
 }

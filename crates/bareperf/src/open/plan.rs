@@ -4,16 +4,16 @@ use core::ops::Range;
 
 use bareperf_core::abi::{Attr, AttrFlags};
 use bareperf_core::sysfs::CoreMix;
-use bareperf_linux::{Errno, EventFd, Subject, arch};
+use bareperf_linux::{Errno, EventFd};
 
 use super::cores::{Cores, is_software};
 use super::diagnose::Refusal;
 use super::{OpenGroup, Place};
 use crate::error::Cause;
 use crate::list::Request;
-use crate::{Error, Event, MAX_EVENTS, NamedEvent, Operation, PmuType, ReadFormat, Shape};
+use crate::{CpuSet, Error, Event, MAX_EVENTS, NamedEvent, Operation, PmuType, ReadFormat, Shape};
 
-const LEADER_ONLY: AttrFlags =
+pub(super) const LEADER_ONLY: AttrFlags =
     AttrFlags::PINNED.union(AttrFlags::EXCLUSIVE).union(AttrFlags::ENABLE_ON_EXEC);
 
 /// How a handle wants its events opened.
@@ -23,6 +23,8 @@ pub(crate) struct Settings {
     pub(crate) template: Attr,
     /// Whether to ask for reads from user space.
     pub(crate) user_reads: bool,
+    /// Whether only the counted thread reads, so that no read comes after its exit.
+    pub(crate) read_by_owner: bool,
 }
 
 impl Settings {
@@ -30,16 +32,20 @@ impl Settings {
         let mut template = Attr::EMPTY;
         template.read_format = format;
         template.flags = flags;
-        Self { template, user_reads: false }
+        Self { template, user_reads: false, read_by_owner: false }
     }
 }
 
 /// A checked list of events, ready to be opened in any number of places.
 #[derive(Debug)]
 pub(crate) struct Plan<'a> {
-    requests: heapless::Vec<Request<'a>, MAX_EVENTS>,
+    pub(super) requests: heapless::Vec<Request<'a>, MAX_EVENTS>,
     /// A bit for each event that had to be narrowed to user space, and so is everywhere.
-    narrowed: u16,
+    pub(super) narrowed: u16,
+    /// Whether the first event samples. The others only ever count.
+    samples: bool,
+    /// The first event's attr, as the kernel last took it.
+    pub(crate) leader_attr: Attr,
     pub(crate) cores: Cores,
 }
 
@@ -47,21 +53,27 @@ static_assertions::const_assert!(MAX_EVENTS <= u16::BITS as usize);
 
 impl<'a> Plan<'a> {
     pub(crate) fn new(list: impl Iterator<Item = Request<'a>>) -> Result<Self, Error> {
+        Self::check(list, false)
+    }
+
+    pub(crate) fn for_sampling(list: impl Iterator<Item = Request<'a>>) -> Result<Self, Error> {
+        Self::check(list, true)
+    }
+
+    fn check(list: impl Iterator<Item = Request<'a>>, samples: bool) -> Result<Self, Error> {
         let refuse = |cause: Cause| Error::new(Operation::Open, cause);
         let mut requests = heapless::Vec::<Request<'a>, MAX_EVENTS>::new();
         for (index, request) in list.enumerate() {
             requests.push(request).map_err(|_| refuse(Cause::TooManyEvents))?;
-            if request.event.is_kernel_only()
-                && request.event.attr().flags.contains(AttrFlags::EXCLUDE_KERNEL)
-            {
-                return Err(refuse(Cause::KernelOnly).blaming(index, request.event));
+            if let Some(cause) = misleading_modifier(request.event, samples && index == 0) {
+                return Err(refuse(cause).blaming(index, request.event));
             }
         }
         if requests.is_empty() {
             return Err(refuse(Cause::NoEvents));
         }
         let cores = Cores::for_events(requests.iter().map(|request| request.event));
-        Ok(Self { requests, narrowed: 0, cores })
+        Ok(Self { requests, narrowed: 0, samples, leader_attr: Attr::EMPTY, cores })
     }
 
     /// The positions of all the events.
@@ -80,8 +92,22 @@ impl<'a> Plan<'a> {
             .map_or(Event::DUMMY, |request| self.as_permitted(index, *request.event))
     }
 
-    fn as_permitted(&self, index: usize, event: Event) -> Event {
-        event.narrowed().filter(|_| self.narrowed & bit(index) != 0).unwrap_or(event)
+    /// What the first event's name implied, if it had one.
+    pub(crate) fn named_leader(&self) -> Option<&'a NamedEvent> {
+        self.requests.first()?.named
+    }
+
+    /// The CPUs that stand for the packages, if any event counts those.
+    pub(crate) fn cpumask(&self) -> Option<&'a CpuSet> {
+        self.requests.iter().find_map(|request| request.named?.cpumask())
+    }
+
+    pub(super) fn narrow(&self, index: usize, event: &Event) -> Option<Event> {
+        event.narrowed(self.samples && index == 0)
+    }
+
+    pub(super) fn as_permitted(&self, index: usize, event: Event) -> Event {
+        self.narrow(index, &event).filter(|_| self.narrowed & bit(index) != 0).unwrap_or(event)
     }
 
     fn members(&self, members: &Range<usize>) -> impl Iterator<Item = (usize, &Request<'a>)> {
@@ -135,7 +161,7 @@ impl<'a> Plan<'a> {
         for (_, request) in self.members(&members) {
             settings.template.flags |= request.event.attr().flags & LEADER_ONLY;
         }
-        let mut group = OpenGroup::new(members.len(), place, &settings.template);
+        let mut group = OpenGroup::new(members.len(), place, &settings.template)?;
         let kinds = self.kinds_of(&members)?;
         if kinds == 0 {
             self.open_part(&mut group, &members, None, &settings)?;
@@ -156,24 +182,26 @@ impl<'a> Plan<'a> {
         if let Some(error) = wrong_kind.filter(|_| group.parts() == 0) {
             return Err(error);
         }
-        if place.cpu.is_some() && place.subject != Subject::Everything {
-            self.discount_time_elsewhere(&mut group, &members, &settings)?;
-        }
+        self.correct_time_enabled(&mut group, &members, &settings)?;
         Ok(group)
     }
 
-    /// A thread's event on one CPU stays "enabled" while the thread is on another, which looks like
-    /// multiplexing. Scaling by that would invent counts.
-    fn discount_time_elsewhere(
+    /// The kernel's time enabled misleads in two cases, where a dummy event keeps time instead.
+    ///
+    /// A thread's event on one CPU stays enabled while the thread is on another, which looks like
+    /// multiplexing. And a pinned event's times both stop when it is evicted, which looks like a
+    /// whole count once the thread has exited, or if it was a child's copy.
+    fn correct_time_enabled(
         &self,
         group: &mut OpenGroup,
         members: &Range<usize>,
         settings: &Settings,
     ) -> Result<(), Error> {
-        let flags = settings.template.flags;
-        if flags.contains(AttrFlags::PINNED)
-            || self.members(members).all(|(_, request)| is_software(request.event))
-        {
+        let (flags, place) = (settings.template.flags, group.place());
+        let may_hide_eviction = flags.contains(AttrFlags::PINNED) && !settings.read_by_owner;
+        if place.subject.is_cpu_wide() || place.cpu.is_none() && !may_hide_eviction {
+            return Ok(());
+        } else if self.members(members).all(|(_, request)| is_software(request.event)) {
             group.assume_never_multiplexed();
             return Ok(());
         }
@@ -181,19 +209,8 @@ impl<'a> Plan<'a> {
         attr.flags |=
             AttrFlags::DISABLED | flags & (AttrFlags::INHERIT | AttrFlags::ENABLE_ON_EXEC);
         attr.read_format = ReadFormat::TIMES;
-        let place = group.place();
-        let clock = EventFd::open(&mut attr, place.subject, place.cpu, None).map_err(|errno| {
-            Refusal {
-                errno,
-                attr: &attr,
-                named: None,
-                place,
-                cores: &self.cores,
-                opens_alone: false,
-                opens_elsewhere: false,
-            }
-            .into_error()
-        })?;
+        let clock = EventFd::open(&mut attr, place.subject, place.cpu, None)
+            .map_err(|errno| Refusal::new(errno, &attr, place, &self.cores).into_error())?;
         group.take_time_enabled_from(clock);
         Ok(())
     }
@@ -217,76 +234,19 @@ impl<'a> Plan<'a> {
         }
         Ok(())
     }
+}
 
-    fn open_event(
-        &mut self,
-        group: &OpenGroup,
-        index: usize,
-        event: Event,
-        settings: &Settings,
-    ) -> Result<EventFd, Error> {
-        let (place, leader) = (group.place(), group.leader_of_incomplete_part());
-        let open = |attr: &mut Attr, leader: Option<&EventFd>| {
-            EventFd::open(attr, place.subject, place.cpu, leader)
-        };
-        let named = self.requests.get(index).and_then(|request| request.named);
-        let event = match named.and_then(NamedEvent::probe) {
-            // The kernel reads the function or path from here, during the call.
-            Some(probe) => self
-                .as_permitted(index, event)
-                .with_config1(probe.as_ptr().expose_provenance() as u64),
-            None => self.as_permitted(index, event),
-        };
-        let mut attr = self.attr(&event, settings, leader.is_none());
-        let mut errno = match open(&mut attr, leader) {
-            Ok(fd) => return Ok(fd),
-            Err(errno) => errno,
-        };
-        if let (Errno::EACCES, Some(narrowed)) = (errno, event.narrowed()) {
-            let mut narrow_attr = self.attr(&narrowed, settings, leader.is_none());
-            match open(&mut narrow_attr, leader) {
-                Ok(fd) => {
-                    self.narrowed |= bit(index);
-                    return Ok(fd);
-                }
-                // A PMU that cannot tell user from kernel: only the permission would help.
-                Err(Errno::EINVAL) if !self.cores.count(&event) && !is_software(&event) => {}
-                Err(other) => (errno, attr) = (other, narrow_attr),
-            }
-        }
-        let mut alone = attr;
-        alone.flags |= AttrFlags::DISABLED;
-        let opens_alone =
-            errno == Errno::EINVAL && leader.is_some() && open(&mut alone, None).is_ok();
-        let opens_elsewhere = group.parts() > 0;
-        Err(Refusal {
-            errno,
-            attr: &attr,
-            named,
-            place,
-            cores: &self.cores,
-            opens_alone,
-            opens_elsewhere,
-        }
-        .into_error())
-    }
-
-    fn attr(&self, event: &Event, settings: &Settings, is_leader: bool) -> Attr {
-        let (own, mut attr) = (event.attr(), settings.template);
-        (attr.type_, attr.bp_type) = (own.type_, own.bp_type);
-        (attr.config, attr.config1, attr.config2, attr.config3) =
-            (own.config, own.config1, own.config2, own.config3);
-        attr.flags |= own.flags;
-        // Members open enabled, so that the leader alone starts and stops them all.
-        attr.flags =
-            if is_leader { attr.flags | AttrFlags::DISABLED } else { attr.flags - LEADER_ONLY };
-        if settings.user_reads && self.cores.count(event) {
-            attr.config1 |= arch::USER_READ_CONFIG1;
-        }
-        attr
+/// Modifiers under which the kernel would give 0, or the same count as without them.
+fn misleading_modifier(event: &Event, samples: bool) -> Option<Cause> {
+    let excludes = |flag: AttrFlags| event.attr().flags.contains(flag);
+    let is_ignored = is_software(event) && excludes(AttrFlags::EXCLUDE_HOST)
+        || event.is_clock() && !samples && excludes(AttrFlags::EXCLUDE_USER);
+    match event.is_kernel_only() && excludes(AttrFlags::EXCLUDE_KERNEL) {
+        true => Some(Cause::KernelOnly),
+        false => is_ignored.then_some(Cause::IgnoredModifier),
     }
 }
 
-fn bit(index: usize) -> u16 {
+pub(super) fn bit(index: usize) -> u16 {
     1u16.wrapping_shl(index as u32)
 }

@@ -7,15 +7,16 @@ mod serialize;
 
 use core::time::Duration;
 
-use bareperf_core::abi::Times;
+use bareperf_core::abi::{AttrFlags, Times};
 use bareperf_linux::MappedVec;
-use bareperf_linux::process::monotonic_time;
+use bareperf_linux::process::{CLOCK_MONOTONIC, clock_time};
 pub use error::SessionError;
 pub use outcome::Outcome;
 
+use crate::error::Cause;
 use crate::{
-    Count, Derived, Error, Event, EventList, Group, NamedEvent, Names, Operation, Ratio, Target,
-    names,
+    Count, Derived, Error, Event, EventList, Group, NameErrorKind, NamedEvent, Names, Operation,
+    Ratio, Target, names,
 };
 
 /// Independent named events, started and stopped together.
@@ -90,20 +91,52 @@ impl Session {
     /// Opens the events of a list in perf's grammar; see [`Names`].
     ///
     /// # Errors
-    /// If a name cannot be resolved, and as for [`add_events`](Self::add_events).
+    /// If the list is malformed or has an unknown name, and as for [`add_events`](Self::add_events).
+    /// A tracepoint that cannot be looked up for want of tracefs is no error, but an outcome.
     pub fn add(&mut self, list: &str) -> Result<(), SessionError> {
-        self.add_events(&Names::new().list(list)?)
+        match Names::new().list(list) {
+            Err(error) if error.kind() == NameErrorKind::Unreadable => {
+                self.all_or_nothing(|session| {
+                    let mut added = Ok(());
+                    bareperf_core::names::split(list, &mut |entry| {
+                        added = added.clone().and_then(|()| session.add_entry(entry))
+                    })?;
+                    added
+                })
+            }
+            resolved => self.add_events(&resolved?),
+        }
+    }
+
+    fn add_entry(&mut self, entry: &str) -> Result<(), SessionError> {
+        match (Names::new().list(entry), NamedEvent::new(entry, Event::DUMMY)) {
+            (Err(error), Some(unresolved)) if error.kind() == NameErrorKind::Unreadable => self
+                .add_group(&[unresolved], |_| Err(Error::new(Operation::Open, Cause::NoTracefs))),
+            (resolved, _) => self.add_events(&resolved?),
+        }
     }
 
     /// Opens more events, which count from the next start. One that the session already has under
-    /// the same name is left out. Events in braces open as a group, and fail together.
+    /// the same name is left out. Events in braces open as a group, and fail together; they may repeat
+    /// a name, which then finds the first.
     ///
     /// # Errors
     /// If a name is taken by another event, or there would be more than [`EventList::MAX_LEN`].
     /// Nothing is added then.
     pub fn add_events(&mut self, events: &[NamedEvent]) -> Result<(), SessionError> {
+        let target = self.target;
+        self.all_or_nothing(|session| {
+            names::groups(events)
+                .try_for_each(|group| session.add_group(group, |group| Group::open(group, target)))
+        })
+    }
+
+    fn all_or_nothing(
+        &mut self,
+        add: impl FnOnce(&mut Self) -> Result<(), SessionError>,
+    ) -> Result<(), SessionError> {
         let before = (self.outcomes.len(), self.units.len());
-        let added = names::groups(events).try_for_each(|group| self.add_group(group));
+        let added = add(self);
         if added.is_err() {
             self.outcomes.truncate(before.0);
             self.units.truncate(before.1);
@@ -111,16 +144,18 @@ impl Session {
         added
     }
 
-    fn add_group(&mut self, events: &[NamedEvent]) -> Result<(), SessionError> {
-        if let [event] = events
-            && self.by_name(event.name()).is_some_and(|known| known.is_of(event))
-        {
+    fn add_group(
+        &mut self,
+        events: &[NamedEvent],
+        open: impl FnOnce(&[NamedEvent]) -> Result<Group, Error>,
+    ) -> Result<(), SessionError> {
+        if matches!(events, [event] if self.has(event)) {
             return Ok(());
         }
         let no_memory = |errno| SessionError::Memory(Error::os(Operation::Map, errno));
-        let (first_outcome, group) = (self.outcomes.len(), Group::open(events, self.target));
+        let (first_outcome, group) = (self.outcomes.len(), open(events));
         for (index, named) in events.iter().enumerate() {
-            if let Some(taken) = self.position(named.name()) {
+            if let Some(taken) = self.position(named.name()).filter(|_| !self.has(named)) {
                 return Err(SessionError::NameTaken { index: taken });
             } else if self.outcomes.len() == EventList::MAX_LEN {
                 return Err(SessionError::TooMany);
@@ -141,13 +176,20 @@ impl Session {
         })
     }
 
-    /// Begins an interval, from zero. If one is in progress, it is given up.
+    fn has(&self, event: &NamedEvent) -> bool {
+        self.by_name(event.name()).is_some_and(|known| known.is_of(event))
+    }
+
+    /// Begins an interval, from zero. If one is in progress, it is given up. A target that is
+    /// enabled on `exec` is left for that to start.
     pub fn start(&mut self) {
         for unit in self.units.iter_mut() {
             unit.started = Some(unit.group.reset());
         }
-        self.started_at = Some(monotonic_time());
-        for unit in self.units.iter_mut() {
+        self.started_at = Some(clock_time(CLOCK_MONOTONIC));
+        for unit in
+            self.units.iter_mut().filter(|_| !self.target.flags.contains(AttrFlags::ENABLE_ON_EXEC))
+        {
             unit.started = unit.started.map(|reset| reset.and_then(|()| unit.group.start()));
         }
     }
@@ -159,7 +201,7 @@ impl Session {
         for unit in self.units.iter_mut() {
             unit.started = unit.started.map(|started| started.and(unit.group.stop()));
         }
-        self.elapsed = monotonic_time().saturating_sub(started_at);
+        self.elapsed = clock_time(CLOCK_MONOTONIC).saturating_sub(started_at);
         for unit in self.units.iter_mut() {
             let Some(stopped) = unit.started.take() else { continue };
             let counts = stopped.and_then(|()| unit.group.read());
@@ -193,7 +235,21 @@ impl Session {
     #[cfg(feature = "std")]
     #[must_use]
     pub fn to_map(&self) -> std::collections::BTreeMap<std::string::String, Result<Count, Error>> {
-        self.outcomes.iter().map(|outcome| (outcome.name().into(), outcome.count)).collect()
+        self.first_of_each_name().map(|outcome| (outcome.name().into(), outcome.count)).collect()
+    }
+
+    #[cfg(any(feature = "std", feature = "serde"))]
+    fn first_of_each_name(&self) -> impl Iterator<Item = &Outcome> {
+        let outcomes = self.outcomes.iter().enumerate();
+        outcomes
+            .filter(|(index, outcome)| self.position(outcome.name()) == Some(*index))
+            .map(|(_, outcome)| outcome)
+    }
+
+    /// See [`Group::may_miss_threads`].
+    #[must_use]
+    pub fn may_miss_threads(&self) -> bool {
+        self.units.iter().any(|unit| unit.group.may_miss_threads())
     }
 
     /// The wall-clock length of the last finished interval.

@@ -12,16 +12,16 @@ impl Serialize for Session {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut fields = serializer.serialize_struct("Session", 2)?;
         fields.serialize_field("elapsed_ns", &(self.elapsed.as_nanos() as u64))?;
-        fields.serialize_field("events", &ByName(&self.outcomes))?;
+        fields.serialize_field("events", &ByName(self))?;
         fields.end()
     }
 }
 
-struct ByName<'a>(&'a [Outcome]);
+struct ByName<'a>(&'a Session);
 
 impl Serialize for ByName<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|outcome| (outcome.name(), outcome)))
+        serializer.collect_map(self.0.first_of_each_name().map(|outcome| (outcome.name(), outcome)))
     }
 }
 

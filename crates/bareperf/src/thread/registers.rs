@@ -56,8 +56,11 @@ impl Registers {
         };
         let flags =
             if scheduling == Scheduling::Pinned { AttrFlags::PINNED } else { AttrFlags::empty() };
-        let settings =
-            Settings { user_reads: obstacle.is_none(), ..Settings::counting(format, flags) };
+        let settings = Settings {
+            user_reads: obstacle.is_none(),
+            read_by_owner: true,
+            ..Settings::counting(format, flags)
+        };
         let group = plan.open(members.clone(), Place::CALLING_THREAD, &settings)?;
         if obstacle.is_none() {
             let mut slots = group.descriptors().zip(members.start..CounterPages::SLOTS);

@@ -56,6 +56,12 @@ fn a_term_replaces_the_named_events_value() {
 }
 
 #[test]
+fn a_whole_word_replaces_it_too_and_no_term_counts_twice() {
+    assert_eq!(words(&one("intel-server", "cpu/mem-loads,config=0x11/")), (4, [0x11, 3, 0, 0]));
+    assert!(on("intel-server", "cpu/event=1,event=2/").unwrap_err().to_string().contains("twice"));
+}
+
+#[test]
 fn a_parameter_must_be_supplied() {
     let pmu = Files::new(&[
         ("x/type", "9"),
@@ -129,7 +135,12 @@ fn a_hybrid_has_an_encoding_for_each_kind_of_core() {
             .map(|e| (e.attr().type_, e.attr().config))
             .collect::<Vec<_>>()
     };
-    assert_eq!(encodings("r1a8"), [(4, 0x1a8), (10, 0x1a8)]);
+    assert_eq!(encodings("4:0x1a8"), [(4, 0x1a8)]);
+    let raw = on("intel-hybrid", "r1a8:u").unwrap();
+    assert_eq!(
+        names(&raw).into_iter().collect::<BTreeSet<_>>(),
+        ["cpu_atom/r1a8/u", "cpu_core/r1a8/u"].into()
+    );
     assert_eq!(encodings("mem-stores:u"), [(4, 0x2cd), (10, 0x2cd)]);
     assert_eq!(encodings("cpu_atom/LLC-loads/"), [(3, 0xa_0000_0002)]);
     let big_little = Files::new(&[

@@ -129,6 +129,41 @@ tests! {
         assert!(status == 1 && error.contains("does not exist"), "{error}");
     }
 
+    #[needs(Command, Guest)]
+    fn the_whole_machine_cpu_by_cpu() {
+        let cpus = os::allowed_cpus().len();
+        let faults = |row: &Vec<&str>, column: usize| row[column].parse::<u64>().unwrap();
+        assert!(faults(&rows(&stat("-a -x, -e faults", "fault-500").2)[0], 0) > 500);
+        let each = stat("-a -A -x, -e faults", "fault-500").2;
+        assert!(rows(&each).iter().map(|row| row[0].to_owned()).eq((0..cpus).map(|cpu| format!("CPU{cpu}"))), "{each}");
+        assert!(rows(&each).iter().map(|row| faults(row, 1)).sum::<u64>() > 500);
+        let one: Value = stat("-C 0 -A --json -e cpu-clock", "spin-100ms").2.parse().unwrap();
+        assert!(one["cpu"] == "0" && one["value"].as_f64() > Some(99.0), "{one}");
+        assert_eq!((stat("-C 77", "fault-500").0, stat("-A", "fault-500").0, stat("-C x", "fault-500").0), (1, 2, 2));
+    }
+
+    #[needs(Command, Guest)]
+    fn cgroups_go_with_the_events_in_order() {
+        let (busy, _idle) = (os::Cgroup::new("busy"), os::Cgroup::new("idle"));
+        busy.join();
+        let report = stat("-a -x, -e faults,faults,faults -G busy,idle,", "fault-500").2;
+        let [busy, idle, all] = &rows(&report)[..] else { panic!("{report}") };
+        assert_eq!((busy[3], idle[0], idle[3], all[3]), ("busy", "<not counted>", "idle", ""));
+        assert!([busy, all].iter().all(|row| row[0].parse::<u64>().unwrap() > 500), "{report}");
+        assert_eq!(stat("-a -G nonesuch", "fault-500").0, 1);
+    }
+
+    #[needs(Command, Root)]
+    fn a_program_that_the_kernel_detaches_from_is_not_0() {
+        use std::os::unix::fs::PermissionsExt;
+        let folder = os::temporary_files(&[]);
+        let secret = folder.path().join("secret");
+        std::fs::copy(std::env::current_exe().unwrap(), &secret).unwrap();
+        [folder.path(), &secret].iter().for_each(|path| std::fs::set_permissions(path, PermissionsExt::from_mode(0o711)).unwrap());
+        let report = outcome(bareperf("stat -e faults --").arg(&secret).arg("--workload=fault-500").uid(65534).gid(65534)).2;
+        assert!(report.contains("<not permitted>") && report.contains("set-user-id"), "{report}");
+    }
+
     #[needs(Command)]
     fn still_reports_after_an_interrupt() {
         for (whole_group, options) in [(true, "-x, -e faults"), (false, "-x, -e faults -r 5")] {

@@ -83,6 +83,18 @@ tests! {
         assert_eq!((counters.read_paths(), machine(|machine| machine.syscall_reads)), ([ReadPath::UserSpace; 2], reads));
     }
 
+    #[needs(RdpmcTraps)]
+    fn four_thousand_cpus_fit_on_a_small_stack() {
+        let open_them_all = || {
+            install(Config { clock: false, ..Config::default() });
+            let all = "0-4095".parse().unwrap();
+            let counters = PerCpu::open([Event::PAGE_FAULTS], Scope::target(ME).on_cpus(&all)).unwrap();
+            (counters.groups().len(), counters.read_total().unwrap()[0].value())
+        };
+        let outcome = std::thread::Builder::new().stack_size(64 << 10).spawn(open_them_all).unwrap().join().unwrap();
+        assert_eq!(outcome, (4096, Value::NotCounted));
+    }
+
     /// The register is emulated; the TSC and its conversion are the real kernel's.
     #[needs(RdpmcTraps, UserClock)]
     fn tsc_arithmetic_agrees_with_a_real_kernel() {

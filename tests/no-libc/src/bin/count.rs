@@ -1,11 +1,13 @@
-//! Opens a group, reads it and prints it; then does the same by name, and from user space.
+//! Opens a group, reads it and prints it; then does the same by name, by sampling and from user space.
 
 #![no_std]
 #![no_main]
 
 use core::fmt::Write;
 
-use bareperf::{Error, Event, Group, Names, Target, ThreadCounters};
+use bareperf::{
+    Error, Event, Group, Names, Sampler, Sampling, Target, ThreadCounters, current_tid,
+};
 use bareperf_no_libc::{Stdout, entry, exit, touch_pages};
 
 entry!(main);
@@ -31,6 +33,23 @@ fn run() -> Result<(), Error> {
     let (touched, [faults]) = ThreadCounters::open([&named])?.measure(|| touch_pages(50))?;
     say!("{named:<16}{faults}");
     assert!(touched && (50..60).contains(&faults));
+
+    let mut sampler =
+        Sampler::open(Event::PAGE_FAULTS, Target::calling_thread(), &Sampling::period(10))?;
+    sampler.start()?;
+    assert!(touch_pages(100));
+    sampler.stop()?;
+    let mut samples = 0;
+    for record in &mut sampler.drain()? {
+        samples += u32::from(
+            record?
+                .sample()?
+                .and_then(|sample| sample.thread())
+                .is_some_and(|thread| thread.tid == current_tid()),
+        );
+    }
+    say!("samples         {samples}");
+    assert!(samples == 10 && sampler.lost()? == 0);
 
     match ThreadCounters::open([Event::CYCLES.user()]) {
         Ok(counters) => {

@@ -1,15 +1,15 @@
-//! Links only if no open, read or drop can reach a panic: the panic handler calls a function that
+//! Links only if no open, read, drain or drop can reach a panic: the panic handler calls a function that
 //! does not exist, and the optimiser must prove it dead.
 
 #![no_std]
 #![no_main]
 
 use core::hint::black_box;
+use core::time::Duration;
 
-use bareperf::{
-    Derived, Error, Event, Group, MultiplexedCounters, Session, Target, ThreadCounters,
-};
-use bareperf_no_libc::entry;
+use bareperf::record::Record;
+use bareperf::*;
+use bareperf_no_libc::{entry, touch_pages};
 
 entry!(main);
 
@@ -41,6 +41,44 @@ fn count(events: &[Event], target: Target) -> Result<(), Error> {
         session.by_name(black_box("faults:u")),
         session.derived(black_box(Derived::Gigahertz)),
     ));
+    sample(events, target)
+}
+
+fn sample(events: &[Event], target: Target) -> Result<(), Error> {
+    let sampling =
+        black_box(Sampling::period(1).fields(SampleFields::IDENTIFIER | SampleFields::CALLCHAIN));
+    let mut sampler = Sampler::open(Event::PAGE_FAULTS, target, &sampling)?;
+    sampler.add(Event::MINOR_FAULTS, &sampling)?;
+    sampler.refresh(9)?;
+    black_box((touch_pages(3), sampler.wait(black_box(Some(Duration::ZERO)))?, sampler.lost()?));
+    sampler.next_record()?.map(decode).transpose()?;
+    sampler.drain()?.records().try_for_each(|record| decode(record?))?;
+    black_box(sampler.snapshot().map(|snapshot| snapshot.records().count()).is_ok());
+    black_box((
+        sampler.attach_bpf(BpfProgram::from_fd(-1)).is_ok(),
+        sampler.move_breakpoint(black_box(Event::DUMMY)).is_ok(),
+    ));
+
+    let scope = black_box(Scope::process(current_pid()));
+    black_box(PerCpu::open(events, scope)?.read_total()?.first().map(Total::value));
+    PerCpuSampler::open(Event::PAGE_FAULTS, scope, &sampling)?
+        .drain(|_, record| _ = black_box(record))
+}
+
+fn decode(record: Record<'_>) -> Result<(), Error> {
+    black_box((record.decode()?, record.origin()?));
+    if let Some(sample) = record.sample()? {
+        black_box((
+            sample.callchain().map(|chain| chain.frames().count()),
+            sample.raw(),
+            sample.user_stack(),
+            sample.aux(),
+        ));
+        black_box((
+            sample.branch_stack().map(|stack| stack.iter().count()),
+            sample.user_registers().map(|all| all.get(black_box(7))),
+        ));
+    }
     Ok(())
 }
 

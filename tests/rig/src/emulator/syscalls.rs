@@ -13,7 +13,7 @@ use super::model::{Cores, Machine};
 use crate::os;
 
 /// Emulated events are memory files with descriptors from here on.
-const FIRST_FD: u32 = 900;
+const FIRST_FD: u32 = 5000;
 
 /// As the unused sixth argument, this lets a call through the filter.
 const PASS: u32 = 0x5041_5353;
@@ -25,6 +25,7 @@ pub(super) fn intercept(cores: Cores) {
     // It is the same for every run, so it can be shared and left in place.
     let root = std::env::temp_dir().join(format!("bareperf-{cores:?}-{}", os::user_id()));
     write_sysfs(&root, cores).expect("writing the emulated sysfs");
+    os::set_limit(libc::RLIMIT_NOFILE, u64::from(FIRST_FD) + 100);
     FAKE_SYSFS.get_or_init(|| root.display().to_string());
 
     let load = |offset: u32| sock_filter {
@@ -79,7 +80,7 @@ unsafe fn real(number: i64, [a, b, c, d]: [u64; 4]) -> i64 {
     // SAFETY: the caller vouches for the arguments.
     unsafe {
         std::arch::asm!("syscall", "xor r9d, r9d", inout("rax") number => result, in("rdi") a, in("rsi") b, in("rdx") c,
-            in("r10") d, inout("r9") u64::from(PASS) => _, out("rcx") _, out("r11") _, options(nostack));
+            in("r10") d, in("r8") 0, inout("r9") u64::from(PASS) => _, out("rcx") _, out("r11") _, options(nostack));
     }
     result
 }
@@ -92,6 +93,10 @@ pub(super) unsafe fn serve(machine: &mut Machine, number: i64, arguments: [u64; 
     // SAFETY: the caller's promise.
     unsafe {
         match number {
+            // Every CPU exists, and is the one that the thread is on.
+            libc::SYS_perf_event_open if third as i32 >= 0 => {
+                real(number, [first, second, libc::sched_getcpu() as u64, fourth])
+            }
             libc::SYS_perf_event_open => open(
                 machine,
                 &*(first as *const sys::perf_event_attr),

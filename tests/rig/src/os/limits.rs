@@ -35,7 +35,7 @@ pub fn set_limit(resource: libc::__rlimit_resource_t, soft: u64) {
     // SAFETY: `limit` is valid for both calls.
     unsafe {
         check(libc::getrlimit(resource, &mut limit));
-        limit.rlim_cur = soft;
+        (limit.rlim_cur, limit.rlim_max) = (soft, limit.rlim_max.max(soft));
         check(libc::setrlimit(resource, &limit));
     }
 }

@@ -131,3 +131,50 @@ impl Drop for Setting {
         fs::write(&self.path, &self.before).unwrap();
     }
 }
+
+/// `kernel.perf_event_paranoid`.
+pub fn paranoid_level() -> i32 {
+    fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap().trim().parse().unwrap()
+}
+
+/// Whether `poll` finds input on a descriptor within a second.
+pub fn is_readable(fd: i32) -> bool {
+    // SAFETY: the one entry is a valid temporary.
+    unsafe { libc::poll(&mut libc::pollfd { fd, events: libc::POLLIN, revents: 0 }, 1, 1000) == 1 }
+}
+
+/// A directory with these files, removed on drop.
+pub fn temporary_files(files: &[(&str, &str)]) -> tempfile::TempDir {
+    let directory = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = directory.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
+    }
+    directory
+}
+
+/// A new cgroup in a guest, which stays until the guest ends.
+#[derive(Debug)]
+pub struct Cgroup(PathBuf);
+
+impl Cgroup {
+    /// Makes it.
+    pub fn new(name: &str) -> Self {
+        assert!(Need::promised().is_some(), "only a guest's cgroups may change");
+        // With no controller on, the kernel treats the whole hierarchy as one.
+        fs::write("/sys/fs/cgroup/cgroup.subtree_control", "+pids").unwrap();
+        let path = Path::new("/sys/fs/cgroup").join(name);
+        fs::create_dir(&path).unwrap();
+        Self(path)
+    }
+
+    /// The id that records give it.
+    pub fn id(&self) -> u64 {
+        std::os::unix::fs::MetadataExt::ino(&fs::metadata(&self.0).unwrap())
+    }
+
+    /// Moves this process into it.
+    pub fn join(&self) {
+        fs::write(self.0.join("cgroup.procs"), "0").unwrap();
+    }
+}

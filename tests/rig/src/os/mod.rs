@@ -8,8 +8,9 @@ mod signal;
 pub use child::{Child, Outcome, captured, in_child};
 pub use limits::{become_nobody, install_filter, is_root, refuse_syscall, set_limit, user_id};
 pub use machine::{
-    Setting, allowed_cpus, core_pmus, current_cpu, file_offset, hide_directory, mappings,
-    mount_privately, open_fds, pin_to_cpu, tracepoint_id,
+    Cgroup, Setting, allowed_cpus, core_pmus, current_cpu, file_offset, hide_directory,
+    is_readable, mappings, mount_privately, open_fds, paranoid_level, pin_to_cpu, temporary_files,
+    tracepoint_id,
 };
 pub use signal::{Interrupter, interrupt, on_signal};
 

@@ -1,0 +1,395 @@
+//! Events with a ring.
+
+use core::time::Duration;
+
+use bareperf_core::record::{Layout, Record, Records};
+use bareperf_linux::process::Limit;
+use bareperf_linux::{Direction, Errno, EventFd, MappedVec, Ring};
+
+use super::source::Source;
+use super::wait::Waiter;
+use crate::error::{Cause, Misuse, setting};
+use crate::open::Plan;
+use crate::sealed::Sealed;
+use crate::{
+    AsEvent, Batch, Control, Count, Descriptor, Dynamic, Error, Event, Events, Group, List,
+    Operation, ReadFormat, Reading, SampleFields, Sampling, Snapshot, Target, Wake,
+};
+
+/// An event that writes samples to a ring. Records are lent from the ring, with no copy.
+///
+/// It opens stopped, and closes on drop.
+///
+/// ```
+/// use bareperf::{Event, SampleFields, Sampler, Sampling, Target};
+///
+/// let sampling = Sampling::period(10).fields(SampleFields::IP | SampleFields::ADDR);
+/// let mut sampler = Sampler::open(Event::PAGE_FAULTS, Target::calling_thread(), &sampling)?;
+/// sampler.start()?;
+/// std::hint::black_box(vec![1u8; 1 << 20]);
+/// sampler.stop()?;
+///
+/// for record in &mut sampler.drain()? {
+///     if let Some(sample) = record?.sample()? {
+///         println!("{:x?} touched {:x?}", sample.ip(), sample.address());
+///     }
+/// }
+/// assert_eq!(sampler.lost()?, 0);
+/// # Ok::<(), bareperf::Error>(())
+/// ```
+///
+/// A record cannot outlive its place in the ring:
+///
+/// ```compile_fail,E0499
+/// # use bareperf::{Event, Sampler, Sampling, Target};
+/// # let mut sampler = Sampler::open(Event::DUMMY, Target::default(), &Sampling::period(1)).unwrap();
+/// let first = sampler.next_record().unwrap();
+/// let second = sampler.next_record().unwrap();
+/// println!("{first:?} {second:?}");
+/// ```
+#[derive(Debug)]
+pub struct Sampler {
+    pub(super) ring: Ring,
+    /// One for each descriptor that writes, in order of id. With one source, just one.
+    layouts: MappedVec<Layout>,
+    pub(super) first: Source,
+    others: MappedVec<Source>,
+    waiter: Waiter,
+    target: Target,
+    /// The bytes of the record last lent by `next_record`.
+    lent: usize,
+}
+
+static_assertions::assert_impl_all!(Sampler: Send, Sync);
+
+fn no_memory(errno: Errno) -> Error {
+    Error::os(Operation::Map, errno)
+}
+
+impl Sampler {
+    /// Opens the event and its ring, stopped.
+    ///
+    /// A target of several threads must be [on one CPU](Target::on_cpu);
+    /// [`PerCpuSampler`](crate::PerCpuSampler) covers them all.
+    ///
+    /// # Errors
+    /// If the event cannot be sampled this way, or the ring is past the limit of locked memory.
+    pub fn open(event: impl AsEvent, target: Target, sampling: &Sampling) -> Result<Self, Error> {
+        Self::open_group([event], target, sampling)
+    }
+
+    /// The same for a group. The first event samples, and the others count: with
+    /// [`SampleFields::READ`], each sample has all their counts.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open).
+    pub fn open_group(
+        events: impl Events,
+        target: Target,
+        sampling: &Sampling,
+    ) -> Result<Self, Error> {
+        Self::open_plan(&mut Plan::for_sampling(events.requests())?, target, sampling)
+    }
+
+    pub(super) fn open_plan(
+        plan: &mut Plan<'_>,
+        target: Target,
+        sampling: &Sampling,
+    ) -> Result<Self, Error> {
+        let first = Source::open(plan, target, sampling)?;
+        let direction =
+            if sampling.overwrites() { Direction::Backward } else { Direction::Forward };
+        let ring = Ring::map(owner(&first)?, sampling.ring_bytes, direction)
+            .map_err(|errno| first.group.blame(mapping_error(errno)))?;
+        let (mut layouts, mut waiter) = (MappedVec::new(), Waiter::default());
+        layouts.push(first.layout).map_err(no_memory)?;
+        join(&ring, &first, &first)?;
+        waiter.watch(first.group.leaders())?;
+        Ok(Self { ring, layouts, first, others: MappedVec::new(), waiter, target, lent: 0 })
+    }
+
+    /// Opens another event on the same target, which writes to the same ring from the next
+    /// [`start`](Self::start) on. Returns the [`Record::event_index`] of its records.
+    ///
+    /// It has its own rate and fields. The ring's size and wake-up by bytes stay as they are.
+    ///
+    /// # Errors
+    /// Unless both events sample [`SampleFields::IDENTIFIER`] and have the same clock, and as for
+    /// [`open`](Self::open).
+    pub fn add(&mut self, event: impl AsEvent, sampling: &Sampling) -> Result<usize, Error> {
+        self.check_process(Operation::Open)?;
+        let source = Source::open(
+            &mut Plan::for_sampling([event.request()].into_iter())?,
+            self.target,
+            sampling,
+        )?;
+        let mut layouts = MappedVec::new();
+        for (index, each) in self.sources().chain([&source]).enumerate() {
+            if !each.group.leader.attr.sample_type.contains(SampleFields::IDENTIFIER) {
+                return Err(each.group.misuse(Misuse::NeedsIdentifier));
+            }
+            for leader in each.group.leaders() {
+                let id = leader.id().map_err(|errno| Error::os(Operation::Control, errno))?;
+                layouts.push((id, each.layout.for_event(id, index))).map_err(no_memory)?;
+            }
+        }
+        super::merge::heap_sort(&mut layouts, |(id, _)| *id);
+        let mut sorted = MappedVec::new();
+        layouts.iter().try_for_each(|(_, layout)| sorted.push(*layout)).map_err(no_memory)?;
+        join(&self.ring, &self.first, &source)?;
+        self.others.push(source).map_err(no_memory)?;
+        self.layouts = sorted;
+        Ok(self.others.len())
+    }
+
+    /// Starts sampling, or goes on.
+    ///
+    /// # Errors
+    /// See [`Group::start`].
+    pub fn start(&self) -> Result<(), Error> {
+        self.sources().try_for_each(|source| source.group.start())
+    }
+
+    /// Stops sampling. The ring keeps its records.
+    ///
+    /// # Errors
+    /// See [`Group::stop`].
+    pub fn stop(&self) -> Result<(), Error> {
+        self.sources().map(|source| source.group.stop()).fold(Ok(()), Result::and)
+    }
+
+    /// Sets the counts and times that [`read`](Self::read) gives to zero. The ring, the losses and
+    /// the progress towards the next sample stay.
+    ///
+    /// # Errors
+    /// See [`Group::reset`].
+    pub fn reset(&mut self) -> Result<(), Error> {
+        core::iter::once(&mut self.first)
+            .chain(self.others.iter_mut())
+            .try_for_each(|source| source.group.reset())
+    }
+
+    /// The count of the first event.
+    ///
+    /// # Errors
+    /// If the read format lacks the times, and as for [`Group::read`].
+    pub fn read(&self) -> Result<Count, Error> {
+        self.read_event(0)?.first().copied().ok_or(Error::new(Operation::Read, Cause::NoEvents))
+    }
+
+    /// The count of the event with this [`Record::event_index`], and then those of its group.
+    ///
+    /// # Errors
+    /// If there is no such event, and as for [`read`](Self::read).
+    pub fn read_event(&self, index: usize) -> Result<List<Count>, Error> {
+        let group =
+            &self.sources().nth(index).ok_or(Misuse::NoSuchIndex.during(Operation::Read))?.group;
+        if group.read_format().contains(ReadFormat::TIMES) {
+            group.read()
+        } else {
+            Err(group.misuse(Misuse::NoTimes))
+        }
+    }
+
+    /// Reads the first event in the chosen [read format](Sampling::read_format), and calls `visit`
+    /// with the result: once for each thread and kind of core. It ignores [`reset`](Self::reset).
+    ///
+    /// # Errors
+    /// See [`Group::read`].
+    pub fn read_formatted(&self, mut visit: impl FnMut(Reading<'_>)) -> Result<(), Error> {
+        self.first.group.each_place(Operation::Read, |group| group.each_reading(&mut visit))
+    }
+
+    /// How many records have been dropped since the open, because the ring was full or paused.
+    ///
+    /// This is the whole number. It includes the losses that `LOST` records told of, and those at
+    /// the end of a run, for which the kernel writes none.
+    ///
+    /// # Errors
+    /// If the read format lacks `LOST`, as it must before Linux 6.0.
+    pub fn lost(&self) -> Result<u64, Error> {
+        let mut lost = 0u64;
+        for Source { group, .. } in self.sources() {
+            if !group.read_format().contains(ReadFormat::LOST) {
+                return Err(group.misuse(Misuse::NoLostCount));
+            }
+            group.each_place(Operation::Read, |place| {
+                place.lost().map(|more| lost = lost.wrapping_add(more))
+            })?;
+        }
+        Ok(lost)
+    }
+
+    /// The oldest unread record. Its place in the ring is freed at the next call that reads or waits.
+    ///
+    /// # Errors
+    /// If the record is malformed, which skips it; for an overwriting ring; or in a forked child.
+    #[inline]
+    pub fn next_record(&mut self) -> Result<Option<Record<'_>>, Error> {
+        self.prepare_to_drain()?;
+        let (head, tail) = self.ring.unread();
+        let mut records = Records::new(head, tail, &self.layouts);
+        let record = records.next();
+        self.lent = head.len() + tail.len() - records.remaining_bytes();
+        Ok(record.transpose()?)
+    }
+
+    /// The records that are in the ring now. This is the fastest way to read them.
+    ///
+    /// # Errors
+    /// For an overwriting ring, or in a forked child.
+    #[inline]
+    pub fn drain(&mut self) -> Result<Batch<'_>, Error> {
+        self.prepare_to_drain()?;
+        Ok(Batch::new(&mut self.ring, &self.layouts))
+    }
+
+    /// Waits until the ring reaches its wake-up mark, or for at most `timeout`. Drain after any
+    /// result, since records may lie below the mark.
+    ///
+    /// # Errors
+    /// In a forked child.
+    pub fn wait(&mut self, timeout: Option<Duration>) -> Result<Wake, Error> {
+        self.check_process(Operation::Wait)?;
+        self.release();
+        self.waiter.wait(timeout)
+    }
+
+    /// Makes the kernel drop new records, and count them as [lost](Self::lost). Counting goes on.
+    ///
+    /// # Errors
+    /// In a forked child.
+    pub fn pause(&mut self) -> Result<(), Error> {
+        self.set_paused(true)
+    }
+
+    /// Ends a [`pause`](Self::pause).
+    ///
+    /// # Errors
+    /// In a forked child.
+    pub fn resume(&mut self) -> Result<(), Error> {
+        self.set_paused(false)
+    }
+
+    /// The records of an [overwriting](Sampling::overwrite) ring, newest first.
+    ///
+    /// The ring is paused while the snapshot lives. Pausing waits for writers on other CPUs, which
+    /// takes some milliseconds.
+    ///
+    /// # Errors
+    /// If the ring is not an overwriting one, or in a forked child.
+    pub fn snapshot(&mut self) -> Result<Snapshot<'_>, Error> {
+        if self.ring.direction() != Direction::Backward {
+            return Err(self.first.group.misuse(Misuse::NotBackward));
+        }
+        let resumes = !self.ring.is_paused();
+        self.pause()?;
+        Ok(Snapshot { sampler: self, resumes })
+    }
+
+    /// The first event, as it was opened.
+    pub fn event(&self) -> Event {
+        self.first.group.events().first().copied().unwrap_or(Event::DUMMY)
+    }
+
+    /// The first event's read format.
+    #[must_use]
+    pub fn read_format(&self) -> ReadFormat {
+        self.first.group.read_format()
+    }
+
+    /// The ring's size in bytes.
+    #[must_use]
+    pub fn ring_bytes(&self) -> usize {
+        self.ring.capacity()
+    }
+
+    /// Lends the file descriptors. The first one owns the ring, and is the one to poll.
+    pub fn descriptors(&self) -> impl Iterator<Item = Descriptor<'_>> {
+        self.sources().flat_map(|source| source.group.descriptors())
+    }
+
+    /// See [`Group::may_miss_threads`].
+    #[must_use]
+    pub fn may_miss_threads(&self) -> bool {
+        self.sources().any(|source| source.group.may_miss_threads())
+    }
+
+    fn sources(&self) -> impl Iterator<Item = &Source> {
+        core::iter::once(&self.first).chain(self.others.iter())
+    }
+
+    pub(super) fn layouts(&self) -> &[Layout] {
+        &self.layouts
+    }
+
+    /// Frees the record last lent.
+    #[inline]
+    pub(super) fn release(&mut self) {
+        if self.lent != 0 {
+            self.ring.consume(core::mem::take(&mut self.lent));
+        }
+    }
+
+    #[inline]
+    pub(super) fn prepare_to_drain(&mut self) -> Result<(), Error> {
+        self.check_process(Operation::Read)?;
+        if self.ring.direction() != Direction::Forward {
+            return Err(self.first.group.misuse(Misuse::NotForward));
+        }
+        self.release();
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn check_process(&self, operation: Operation) -> Result<(), Error> {
+        if self.ring.is_forked() { Err(Error::new(operation, Cause::Forked)) } else { Ok(()) }
+    }
+
+    fn set_paused(&mut self, paused: bool) -> Result<(), Error> {
+        self.check_process(Operation::Control)?;
+        self.ring
+            .set_paused(owner(&self.first)?, paused)
+            .map_err(|errno| Error::os(Operation::Control, errno))
+    }
+}
+
+fn owner(source: &Source) -> Result<&EventFd, Error> {
+    source.group.leaders().next().ok_or(Error::new(Operation::Open, Cause::NoEvents))
+}
+
+/// Sends all of a source's records to the ring, which the first source owns.
+fn join(ring: &Ring, first: &Source, source: &Source) -> Result<(), Error> {
+    if source.group.leader.attr.sample_stack_user as usize >= ring.capacity() {
+        return Err(source.group.misuse(Misuse::RingTooSmall));
+    }
+    let owner = owner(first)?;
+    let share = |leader: &EventFd| {
+        if core::ptr::eq(leader, owner) { Ok(()) } else { leader.share_ring_of(owner) }
+    };
+    source.group.change(share, |errno| {
+        (errno == Errno::EINVAL).then_some(Cause::Misuse(Misuse::RingMismatch))
+    })
+}
+
+#[cold]
+fn mapping_error(errno: Errno) -> Error {
+    if errno != Errno::EPERM {
+        return no_memory(errno);
+    }
+    let limit_kib = Limit::LockedMemory
+        .current()
+        .and_then(|bytes| (bytes >> 10).try_into().ok())
+        .unwrap_or(u32::MAX);
+    let per_cpu_kib = setting("perf_event_mlock_kb").try_into().unwrap_or(u16::MAX);
+    Error::new(Operation::Map, Cause::LockedMemory { limit_kib, per_cpu_kib }).with_errno(errno)
+}
+
+impl Sealed for Sampler {}
+impl Control for Sampler {
+    type Shape = Dynamic;
+
+    fn groups_mut(&mut self) -> impl Iterator<Item = &mut Group> {
+        core::iter::once(&mut self.first.group)
+    }
+}
