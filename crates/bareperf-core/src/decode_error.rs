@@ -5,6 +5,8 @@ use core::fmt;
 /// Bytes that do not have the layout they should.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+// In a `Result`, a smaller error would share a word with the record, and split it in two.
+#[repr(u64)]
 pub enum DecodeError {
     /// The bytes end before a field does.
     Truncated,

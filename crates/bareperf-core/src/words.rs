@@ -3,13 +3,13 @@
 use crate::DecodeError;
 use crate::record::Bytes;
 
-type Word = [u8; 8];
+pub(crate) type Word = [u8; 8];
 
 /// Words in two pieces. They need no alignment. Taking some leaves the rest.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Words<'a> {
-    head: &'a [Word],
-    tail: &'a [Word],
+    pub(crate) head: &'a [Word],
+    pub(crate) tail: &'a [Word],
 }
 
 impl<'a> Words<'a> {
@@ -27,9 +27,25 @@ impl<'a> Words<'a> {
 
     #[inline]
     pub(crate) fn get(&self, index: usize) -> Option<u64> {
-        let word =
-            self.head.get(index).or_else(|| self.tail.get(index.wrapping_sub(self.head.len())));
-        word.copied().map(u64::from_ne_bytes)
+        match self.head.get(index) {
+            Some(word) => Some(u64::from_ne_bytes(*word)),
+            None => {
+                rarely();
+                self.tail.get(index - self.head.len()).copied().map(u64::from_ne_bytes)
+            }
+        }
+    }
+
+    /// The words from `start` on.
+    #[inline]
+    pub(crate) fn from(self, start: usize) -> Option<Self> {
+        match self.head.get(start..) {
+            Some(head) => Some(Self { head, ..self }),
+            None => {
+                rarely();
+                self.tail.get(start - self.head.len()..).map(|head| Self { head, tail: &[] })
+            }
+        }
     }
 
     #[inline]
@@ -81,6 +97,11 @@ impl<'a> Words<'a> {
         self.u64().map(halves)
     }
 }
+
+/// Tells the compiler that a branch is seldom taken: at most one record wraps in each turn of a ring.
+#[cold]
+#[inline]
+pub(crate) fn rarely() {}
 
 /// The two 32-bit fields in a word, in the order of memory.
 #[inline]

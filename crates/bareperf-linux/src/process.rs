@@ -72,12 +72,18 @@ pub fn page_size() -> usize {
     [crate::arch::MIN_PAGE_SIZE, 16 << 10].into_iter().find(is_aligned).unwrap_or(LARGEST)
 }
 
-/// Whether the kernel's release starts with any of these.
+/// The kernel's major and minor version.
 #[must_use]
-pub fn kernel_is_one_of(releases: &[&str]) -> bool {
+pub fn kernel_version() -> (u32, u32) {
     const RELEASE: usize = 2;
     let mut names = [[0u8; 65]; 6];
     // SAFETY: the kernel writes one `struct new_utsname`, which is six names of 65 bytes.
     let _ = unsafe { syscall!(uname, names.as_mut_ptr()) };
-    releases.iter().any(|release| names[RELEASE].starts_with(release.as_bytes()))
+    let number = |digits: &[u8]| {
+        digits.iter().fold(0u32, |number, digit| {
+            number.wrapping_mul(10).wrapping_add(u32::from(digit & 0xf))
+        })
+    };
+    let mut numbers = names[RELEASE].split(|byte| !byte.is_ascii_digit()).map(number);
+    (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
 }

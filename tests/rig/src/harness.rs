@@ -47,6 +47,7 @@ macro_rules! tests {
 
 /// Runs the tests, with the command line of libtest.
 pub fn main() -> ExitCode {
+    os::disable_huge_pages();
     let mut arguments = Arguments::from_args();
     // Forking is safe only while this is the one thread.
     arguments.test_threads = Some(1);

@@ -133,20 +133,25 @@ pub fn nap() {
     std::thread::sleep(Duration::from_micros(200));
 }
 
-/// An aligned word for breakpoints to watch.
+/// A word for breakpoints to watch. It has a page to itself: QEMU slows every access to a watched
+/// page, and under it a word on the stack gets stray hits.
 #[derive(Debug, Default)]
-#[repr(align(64))]
-pub struct Watched(AtomicU64);
+pub struct Watched(Box<Alone>);
+
+#[derive(Debug, Default)]
+#[repr(align(4096))]
+struct Alone(AtomicU64);
 
 impl Watched {
     /// Its address.
     pub fn address(&self) -> u64 {
-        self.0.as_ptr().addr() as u64
+        // Opaque, so that the compiler has written the first value by now.
+        std::hint::black_box(self.0.0.as_ptr()).addr() as u64
     }
 
     /// Writes it `times` times.
     #[inline(never)]
     pub fn write(&self, times: u64) {
-        (0..times).for_each(|value| std::hint::black_box(&self.0).store(value, Relaxed));
+        (0..times).for_each(|value| std::hint::black_box(&self.0.0).store(value, Relaxed));
     }
 }

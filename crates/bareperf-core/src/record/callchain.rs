@@ -12,7 +12,7 @@ const USER_DEFERRED: u64 = 640u64.wrapping_neg();
 
 /// The sampled address and the return addresses above it, innermost first.
 #[derive(Clone, Copy, Debug)]
-pub struct Callchain<'a>(Words<'a>);
+pub struct Callchain<'a>(pub(super) Words<'a>);
 
 /// One address of a [`Callchain`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

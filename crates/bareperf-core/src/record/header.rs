@@ -41,6 +41,16 @@ impl RecordKind {
     }
 }
 
+/// A header from its fields.
+#[inline]
+pub(super) const fn header(kind: RecordKind, misc: u16, size: u16) -> u64 {
+    let ([a, b, c, d], [e, f], [g, h]) =
+        (kind.0.to_ne_bytes(), misc.to_ne_bytes(), size.to_ne_bytes());
+    u64::from_ne_bytes([a, b, c, d, e, f, g, h])
+}
+
+pub(super) const MISC_BITS: u64 = header(RecordKind(0), u16::MAX, 0);
+
 #[inline]
 pub(super) fn size_in_bytes(header: u64) -> usize {
     quarters(halves(header).1).1.into()
@@ -92,6 +102,7 @@ pub struct Record<'a> {
     /// All of it, from the header on.
     pub(super) words: Words<'a>,
     pub(super) layout: &'a Layout,
+    pub(super) is_checked_sample: bool,
 }
 
 impl<'a> Record<'a> {
@@ -142,10 +153,15 @@ impl<'a> Record<'a> {
     /// If its fields do not fill it exactly.
     #[inline(always)]
     pub fn sample(&self) -> Result<Option<Sample<'a>>, DecodeError> {
-        if self.kind() != RecordKind::SAMPLE {
+        if self.is_checked_sample {
+            return Ok(Some(Sample(*self)));
+        } else if self.kind() != RecordKind::SAMPLE {
             return Ok(None);
         }
-        self.layout.check(self.words).map(|()| Some(Sample(*self)))
+        match self.layout.misfit(self.words) {
+            None => Ok(Some(Sample(*self))),
+            Some(error) => Err(error),
+        }
     }
 
     /// What it says.

@@ -1,8 +1,9 @@
 //! Where an event's records have which fields.
 
-use super::{BranchFilter, SampleFields};
+use super::header::header;
+use super::{BranchFilter, RecordKind, SampleFields};
 use crate::abi::{Attr, AttrFlags};
-use crate::words::{Words, halves};
+use crate::words::{Word, Words, halves};
 use crate::{DecodeError, EventId, ReadFormat, Reading};
 
 /// The one-word fields that start a sample, in the kernel's order.
@@ -146,9 +147,15 @@ impl Layout {
         self.positions.get(field as usize).map_or(usize::MAX, |position| usize::from(*position))
     }
 
-    /// Checks that the fields fill the sample exactly.
+    /// The header of every sample, less its `misc`, if they all have the same size.
     #[inline]
-    pub(super) fn check(&self, sample: Words<'_>) -> Result<(), DecodeError> {
+    pub(super) fn plain_header(&self) -> Option<u64> {
+        (self.later == 0).then(|| header(RecordKind::SAMPLE, 0, self.fixed_words.wrapping_mul(8)))
+    }
+
+    /// Why the fields do not fill the sample exactly, if they do not.
+    #[inline(always)]
+    pub(super) fn misfit(&self, sample: Words<'_>) -> Option<DecodeError> {
         let fixed = usize::from(self.fixed_words);
         // The two usual layouts need no walk.
         let fits = match self.later {
@@ -158,18 +165,23 @@ impl Layout {
             }
             _ => false,
         };
-        if fits || self.indexes_empty_stack(sample) { Ok(()) } else { self.fill(sample, false) }
+        if fits { None } else { self.misfit_by_walking(sample.head, sample.tail) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn misfit_by_walking(&self, head: &[Word], tail: &[Word]) -> Option<DecodeError> {
+        let sample = Words { head, tail };
+        self.fill(sample, self.indexes_empty_stack(sample)).err()
     }
 
     /// Whether the fields fill the sample only if an empty branch stack has its index.
-    #[inline]
     pub(super) fn indexes_empty_stack(&self, sample: Words<'_>) -> bool {
         self.branches.contains(BranchFilter::HW_INDEX)
             && self.fill(sample, false).is_err()
             && self.fill(sample, true).is_ok()
     }
 
-    #[inline]
     fn fill(&self, sample: Words<'_>, indexes_empty_stack: bool) -> Result<(), DecodeError> {
         if self.skip(sample, self.later, indexes_empty_stack)?.len() == 0 {
             Ok(())
@@ -179,18 +191,32 @@ impl Layout {
     }
 
     /// The sample from the start of a later field on, if it has that field.
-    #[inline]
-    pub(super) fn find<'a>(&self, mut sample: Words<'a>, field: Later) -> Option<Words<'a>> {
+    #[inline(always)]
+    pub(super) fn find<'a>(&self, sample: Words<'a>, field: Later) -> Option<Words<'a>> {
         let bit = 1 << field as u16;
-        match self.later & (bit - 1) {
-            _ if self.later & bit == 0 => None,
-            0 => sample.take(self.fixed_words.into()).ok().map(|_| sample),
-            earlier => self.skip(sample, earlier, self.indexes_empty_stack(sample)).ok(),
-        }
+        sample.from(match self.later & (bit - 1) {
+            _ if self.later & bit == 0 => return None,
+            0 => self.fixed_words.into(),
+            earlier => self.words_before(sample.head, sample.tail, earlier)?,
+        })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn words_before(&self, head: &[Word], tail: &[Word], earlier: u16) -> Option<usize> {
+        let sample = Words { head, tail };
+        sample
+            .len()
+            .checked_sub(self.skip(sample, earlier, self.indexes_empty_stack(sample)).ok()?.len())
+    }
+
+    /// Whether the call chain is a sample's last field.
+    #[inline]
+    pub(super) fn ends_in_callchain(&self) -> bool {
+        self.later >> Later::Callchain as u16 == 1
     }
 
     /// What follows the fixed fields and the later ones in `mask`.
-    #[inline(never)]
     fn skip<'a>(
         &self,
         mut rest: Words<'a>,

@@ -20,7 +20,7 @@ impl<'a> Sample<'a> {
         self.0.words.get(self.0.layout.position(field))
     }
 
-    #[inline]
+    #[inline(always)]
     fn later(&self, field: Later) -> Option<Words<'a>> {
         self.0.layout.find(self.0.words, field)
     }
@@ -106,10 +106,15 @@ impl<'a> Sample<'a> {
     }
 
     /// The call chain.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn callchain(&self) -> Option<Callchain<'a>> {
-        Callchain::take(&mut self.later(Later::Callchain)?).ok()
+        let mut field = self.later(Later::Callchain)?;
+        if self.0.layout.ends_in_callchain() {
+            field.from(1).map(Callchain)
+        } else {
+            Callchain::take(&mut field).ok()
+        }
     }
 
     /// A tracepoint's fields, or what a BPF program wrote. Up to seven bytes of padding follow the

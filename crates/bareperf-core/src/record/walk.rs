@@ -1,8 +1,8 @@
 //! Walking the records of a ring.
 
-use super::header::{Record, RecordKind, size_in_bytes};
+use super::header::{MISC_BITS, Record, RecordKind, size_in_bytes};
 use super::{Layout, SampleFields};
-use crate::words::Words;
+use crate::words::{Word, Words, rarely};
 use crate::{DecodeError, EventId};
 
 /// An iterator over records that lie one after another.
@@ -13,6 +13,8 @@ use crate::{DecodeError, EventId};
 pub struct Records<'a> {
     rest: Words<'a>,
     layouts: &'a [Layout],
+    /// The header, less its `misc`, of a sample that needs no further check; see `Layout::plain_header`.
+    plain_header: u64,
     end_is_ragged: bool,
 }
 
@@ -24,7 +26,16 @@ impl<'a> Records<'a> {
     #[inline]
     #[must_use]
     pub fn new(head: &'a [u8], tail: &'a [u8], layouts: &'a [Layout]) -> Self {
-        Self { rest: Words::new(head, tail), layouts, end_is_ragged: false }
+        let plain_header = match layouts {
+            [only] => only.plain_header(),
+            _ => None,
+        };
+        Self {
+            rest: Words::new(head, tail),
+            layouts,
+            plain_header: plain_header.unwrap_or(MISC_BITS),
+            end_is_ragged: false,
+        }
     }
 
     /// The same for a backward ring, from its head on: newest first. The oldest record may be half
@@ -48,29 +59,67 @@ impl<'a> Iterator for Records<'a> {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let header = self.rest.get(0)?;
+        // Its size is then known beforehand, so the next record's address waits for no load.
+        if header & !MISC_BITS == self.plain_header
+            && let Some((head, rest)) =
+                self.rest.head.split_at_checked(size_in_bytes(self.plain_header) / 8)
+            && let Some(layout) = self.layouts.first()
+        {
+            self.rest.head = rest;
+            return Some(Ok(Record {
+                header,
+                words: Words { head, tail: &[] },
+                layout,
+                is_checked_sample: true,
+            }));
+        }
         let size = size_in_bytes(header);
         let is_possible = size != 0 && size.is_multiple_of(8);
-        let taken = if is_possible { self.rest.take(size / 8) } else { Err(DecodeError::BadSize) };
-        let words = match taken {
-            Ok(words) => words,
-            Err(error) => {
-                self.rest = Words::default();
-                return (!self.end_is_ragged || size != 0 && !is_possible).then_some(Err(error));
+        let words = match self.rest.head.split_at_checked(size / 8) {
+            Some((head, rest)) if is_possible => {
+                self.rest.head = rest;
+                Words { head, tail: &[] }
+            }
+            _ => {
+                rarely();
+                let Words { head, tail } = core::mem::take(&mut self.rest);
+                if !is_possible {
+                    // The part of a backward ring never written is zeros.
+                    return (!self.end_is_ragged || size != 0).then_some(Err(DecodeError::BadSize));
+                }
+                let Some((tail, rest)) = tail.split_at_checked((size / 8).wrapping_sub(head.len()))
+                else {
+                    return (!self.end_is_ragged).then_some(Err(DecodeError::Truncated));
+                };
+                self.rest.head = rest;
+                Words { head, tail }
             }
         };
         let layout = match self.layouts {
-            [only] => Some(only),
-            layouts => layout_of(layouts, header, words),
+            [only] => only,
+            layouts => match layout_of(layouts, header, words.head, words.tail) {
+                Some(layout) => layout,
+                None => return Some(Err(DecodeError::UnknownEvent)),
+            },
         };
-        Some(layout.map(|layout| Record { header, words, layout }).ok_or(DecodeError::UnknownEvent))
+        Some(Ok(Record { header, words, layout, is_checked_sample: false }))
     }
 }
 
 impl core::iter::FusedIterator for Records<'_> {}
 
+/// Slices are passed in registers, where a `Words` would force the caller's onto the stack.
+///
 /// The identifier is a sample's first field, and any other record's last.
+#[cold]
 #[inline(never)]
-fn layout_of<'a>(layouts: &'a [Layout], header: u64, words: Words<'_>) -> Option<&'a Layout> {
+fn layout_of<'a>(
+    layouts: &'a [Layout],
+    header: u64,
+    head: &[Word],
+    tail: &[Word],
+) -> Option<&'a Layout> {
+    let words = Words { head, tail };
     let kind = RecordKind::of(header);
     let id = words
         .get(if kind == RecordKind::SAMPLE { 1 } else { words.len().saturating_sub(1) })

@@ -25,6 +25,7 @@ pub(crate) enum Misuse {
     CannotMerge,
     Refresh,
     RefreshHangs,
+    BreakpointStaysDeaf,
     BadSignal,
     NotTracepoint,
     BadFilter,
@@ -86,6 +87,9 @@ impl Misuse {
                 "a refresh needs 1 to 2^31 - 1 overflows, and an event that is not inherited and is on one PMU"
             }
             Self::RefreshHangs => "refreshing a clock event can hang Linux 6.16 and 6.17",
+            Self::BreakpointStaysDeaf => {
+                "since Linux 6.16, only the watched thread can restart a breakpoint after a refresh"
+            }
             Self::BadSignal => "there is no such signal",
             Self::NotTracepoint => "only tracepoints and probes take a filter",
             Self::BadFilter => {

@@ -76,7 +76,7 @@ struct Culprit {
     ordinal: core::num::NonZeroU8,
 }
 
-static_assertions::const_assert!(size_of::<Error>() <= 32);
+static_assertions::const_assert!(size_of::<Error>() <= 40);
 
 impl Error {
     pub(crate) const fn new(operation: Operation, cause: Cause) -> Self {

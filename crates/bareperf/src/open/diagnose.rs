@@ -106,7 +106,11 @@ impl<'a> Refusal<'a> {
             (own.type_, own.bp_type, own.config, own.config1, own.config2);
         attr.flags =
             own.flags & (AttrFlags::DISABLED | AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_HV);
-        EventFd::open(&mut attr, self.place.subject, self.place.cpu, None).is_ok()
+        // A denial comes from a later check than the one that failed.
+        !matches!(
+            EventFd::open(&mut attr, self.place.subject, self.place.cpu, None),
+            Err(Errno::EINVAL)
+        )
     }
 
     /// Tries the most harmless event there.

@@ -41,11 +41,11 @@ pub enum Clock {
     Monotonic,
     /// `CLOCK_MONOTONIC_RAW`.
     MonotonicRaw,
-    /// `CLOCK_REALTIME`. Hardware events cannot use it.
+    /// `CLOCK_REALTIME`. Only software events and tracepoints can use it.
     Realtime,
-    /// `CLOCK_BOOTTIME`. Hardware events cannot use it.
+    /// `CLOCK_BOOTTIME`. Only software events and tracepoints can use it.
     Boottime,
-    /// `CLOCK_TAI`. Hardware events cannot use it.
+    /// `CLOCK_TAI`. Only software events and tracepoints can use it.
     Tai,
     /// The scheduler's clock, which is perf's default. No system call reads it.
     Perf,

@@ -3,10 +3,11 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use bareperf_core::abi::AttrFlags;
-use bareperf_linux::{Errno, process};
+use bareperf_linux::{Errno, Subject, process};
 
+use super::source::Source;
 use crate::error::{Cause, Misuse, max_sample_rate};
-use crate::{Error, Operation, Rate, Sampler, Tid};
+use crate::{Error, Operation, PmuType, Rate, Sampler, Tid};
 
 /// A signal, by its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,20 +35,52 @@ impl Sampler {
     ///
     /// # Errors
     /// For 0; for an event that is inherited or on several PMUs; and for a clock on Linux 6.16 and
-    /// 6.17, which this can hang.
+    /// 6.17, which this can hang. From Linux 6.16 on, only the watched thread can refresh a
+    /// breakpoint a second time, or start it afterwards.
     pub fn refresh(&self, overflows: u32) -> Result<(), Error> {
         let group = &self.first.group;
         let is_single =
             group.leaders().count() == 1 && !group.leader.attr.flags.contains(AttrFlags::INHERIT);
         if !is_single || overflows.cast_signed() <= 0 {
             return Err(group.misuse(Misuse::Refresh));
-        } else if self.event().is_clock() && process::kernel_is_one_of(&["6.16.", "6.17."]) {
+        } else if self.event().is_clock() && matches!(process::kernel_version(), (6, 16 | 17)) {
             return Err(group.misuse(Misuse::RefreshHangs));
         }
+        let needs_waking = self.breakpoint_needs_waking()?;
         group.leader.is_started.store(false, Relaxed);
+        self.first.was_refreshed.store(true, Relaxed);
         group.each_place(Operation::Start, |place| {
             place.refresh(overflows).map_err(|errno| Error::os(Operation::Start, errno))
-        })
+        })?;
+        if needs_waking { self.wake_breakpoint() } else { Ok(()) }
+    }
+
+    /// Since Linux 6.16, a breakpoint whose refresh ran out stays deaf when it is enabled again. Only
+    /// a change of period wakes it, and only while its thread is on a CPU.
+    pub(super) fn breakpoint_needs_waking(&self) -> Result<bool, Error> {
+        let Source { group, was_refreshed, opened_by, .. } = &self.first;
+        if !was_refreshed.load(Relaxed)
+            || self.event().pmu() != Some(PmuType::BREAKPOINT)
+            || process::kernel_version() < (6, 16)
+        {
+            return Ok(false);
+        }
+        let place = group.places.first.place();
+        let is_on_a_cpu = match place.subject {
+            Subject::CallingThread => place.cpu.is_none() && *opened_by == process::current_tid(),
+            Subject::Thread(tid) => place.cpu.is_none() && tid == process::current_tid(),
+            subject => subject == Subject::Everything,
+        };
+        if is_on_a_cpu { Ok(true) } else { Err(group.misuse(Misuse::BreakpointStaysDeaf)) }
+    }
+
+    /// Stopping and starting then makes the next period a whole one.
+    pub(super) fn wake_breakpoint(&self) -> Result<(), Error> {
+        let period = self.first.group.leader.attr.sample_period;
+        self.first.group.change(
+            |leader| leader.set_period(period).and(leader.disable()).and(leader.enable()),
+            |_| None,
+        )
     }
 
     /// Changes the period or the frequency, whichever the event opened with. Progress towards the
@@ -74,7 +107,12 @@ impl Sampler {
                 }
             })
         };
-        group.change(|leader| leader.set_period(number), explain)?;
+        // A running software event would take its next samples by the old period.
+        let is_started = group.leader.is_started.load(Relaxed);
+        is_started.then(|| group.stop()).transpose()?;
+        let changed = group.change(|leader| leader.set_period(number), explain);
+        is_started.then(|| group.start()).transpose()?;
+        changed?;
         self.first.group.leader.attr.sample_period = number;
         Ok(())
     }

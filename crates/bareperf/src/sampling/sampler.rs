@@ -147,7 +147,9 @@ impl Sampler {
     /// # Errors
     /// See [`Group::start`].
     pub fn start(&self) -> Result<(), Error> {
-        self.sources().try_for_each(|source| source.group.start())
+        let needs_waking = self.breakpoint_needs_waking()?;
+        self.sources().try_for_each(|source| source.group.start())?;
+        if needs_waking { self.wake_breakpoint() } else { Ok(()) }
     }
 
     /// Stops sampling. The ring keeps its records.

@@ -1,5 +1,7 @@
 //! One sampling event, before it has a ring.
 
+use core::sync::atomic::AtomicBool;
+
 use bareperf_core::abi::AttrFlags;
 use bareperf_core::record::Layout;
 use bareperf_linux::Errno;
@@ -7,7 +9,10 @@ use bareperf_linux::Errno;
 use crate::error::Misuse;
 use crate::open::{Plan, Settings};
 use crate::target::Who;
-use crate::{Dynamic, Error, Group, Operation, Rate, ReadFormat, SampleFields, Sampling, Target};
+use crate::{
+    Dynamic, Error, Group, Operation, Rate, ReadFormat, SampleFields, Sampling, Target, Tid,
+    current_tid,
+};
 
 #[derive(Debug)]
 pub(super) struct Source {
@@ -15,6 +20,8 @@ pub(super) struct Source {
     pub(super) layout: Layout,
     /// Whether samples get their `PERIOD` from the open, and not from the kernel.
     pub(super) period_is_implied: bool,
+    pub(super) was_refreshed: AtomicBool,
+    pub(super) opened_by: Tid,
 }
 
 impl Source {
@@ -77,6 +84,8 @@ impl Source {
             group,
             layout: implied.map_or(layout, |period| layout.with_period(period)),
             period_is_implied,
+            was_refreshed: false.into(),
+            opened_by: current_tid(),
         })
     }
 }

@@ -63,12 +63,12 @@ tests! {
 
     #[needs(Guest, Bpf)]
     fn programs_reach_every_cpu() {
-        let on_each_cpu = |work: fn()| os::allowed_cpus().into_iter().map(|cpu| (os::pin_to_cpu(cpu), work())).count() as u64;
         let [on_hits, on_overflows] = [Kind::Tracepoint, Kind::PerfEvent].map(Program::keeping_every_second);
         let mut calls = PerCpu::open([getppid()], Scope::system()).unwrap();
         let mut faults = PerCpuSampler::open(Event::PAGE_FAULTS, Scope::process(current_pid()), &Sampling::period(100)).unwrap();
         calls.attach_bpf(fd(&on_hits)).and(faults.attach_bpf(fd(&on_overflows))).and(calls.start()).and(faults.start()).unwrap();
-        let cpus = on_each_cpu(|| (ask_for_the_parent(10), touch_pages(400)).0);
+        let cpus = os::allowed_cpus().len() as u64;
+        os::allowed_cpus().into_iter().for_each(|cpu| (os::pin_to_cpu(cpu), ask_for_the_parent(10), touch_pages(400)).0);
         assert_eq!((on_hits.runs(), on_overflows.runs()), (10 * cpus, 4 * cpus));
         assert_eq!(calls.read_total().unwrap()[0].value(), Value::Exact(5 * cpus));
     }

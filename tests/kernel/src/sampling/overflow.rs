@@ -30,6 +30,9 @@ tests! {
             (0..10).for_each(|_| (word.write(1), nap()).0);
             assert_eq!(count_samples(&mut sampler), u64::from(budget));
         }
+        sampler.start().unwrap();
+        word.write(10);
+        assert_eq!(count_samples(&mut sampler), 10);
         assert_error(sampler.refresh(0), ErrorKind::InvalidInput, "needs 1 to");
     }
 

@@ -169,7 +169,7 @@ tests! {
         let mut sampler = Sampler::open(Event::PAGE_FAULTS, ME, &Sampling::period(10).fields(F::IDENTIFIER | F::IP)).unwrap();
         let writes = Sampling::period(2).fields(F::IDENTIFIER | F::ADDR | F::CPU);
         assert_error(sampler.add(watch(&word), &Sampling::period(1)), ErrorKind::InvalidInput, "IDENTIFIER");
-        assert_error(sampler.add(watch(&word), &writes.clock(Clock::Realtime)), ErrorKind::InvalidInput, "same clock");
+        assert_error(sampler.add(watch(&word), &writes.clock(Clock::MonotonicRaw)), ErrorKind::InvalidInput, "same clock");
         assert_eq!(sampler.add(watch(&word), &writes).unwrap(), 1);
         sampler.start().unwrap();
         (0..10).for_each(|_| (touch_pages(10), word.write(6)).0);

@@ -60,3 +60,9 @@ pub fn install_filter(filter: &[sock_filter]) {
         check(libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program));
     }
 }
+
+/// A huge page would take the place of many faults, even from a neighbouring mapping.
+pub(crate) fn disable_huge_pages() {
+    // SAFETY: the call touches no memory.
+    check(unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1, 0, 0, 0) });
+}

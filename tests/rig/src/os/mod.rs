@@ -14,6 +14,8 @@ pub use machine::{
 };
 pub use signal::{Interrupter, interrupt, on_signal};
 
+pub(crate) use limits::disable_huge_pages;
+
 #[track_caller]
 pub(crate) fn check(result: impl Into<i64>) {
     assert!(result.into() >= 0, "{}", std::io::Error::last_os_error());
