@@ -50,3 +50,15 @@ pub fn fence() {
 pub fn timestamp() -> u64 {
     CNTVCT_EL0.get()
 }
+
+/// The generic timer always keeps one rate.
+#[must_use]
+pub fn timestamp_is_steady() -> bool {
+    true
+}
+
+/// Adds to a word that only the calling thread writes, in a way that a signal handler cannot split.
+#[inline(always)]
+pub fn add_from_one_thread(word: &core::sync::atomic::AtomicU64, amount: u64) {
+    word.fetch_add(amount, core::sync::atomic::Ordering::Relaxed);
+}

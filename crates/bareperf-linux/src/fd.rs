@@ -63,3 +63,15 @@ impl Drop for Fd {
         let _ = unsafe { syscall!(close, self.0) };
     }
 }
+
+/// Writes all of `bytes` to a descriptor that the caller owns.
+pub fn write_all(fd: i32, mut bytes: &[u8]) -> Result<(), Errno> {
+    while !bytes.is_empty() {
+        // SAFETY: the kernel only reads the bytes.
+        match uninterrupted(|| unsafe { syscall!(write, fd, bytes.as_ptr(), bytes.len()) })? {
+            0 => return Err(Errno::ENOSPC),
+            written => bytes = bytes.get(written..).unwrap_or_default(),
+        }
+    }
+    Ok(())
+}

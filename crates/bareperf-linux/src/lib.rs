@@ -26,6 +26,7 @@ mod event_fd;
 mod fd;
 pub mod file;
 mod fork;
+pub mod heap;
 mod mapped_vec;
 mod mapping;
 mod poll;
@@ -35,7 +36,7 @@ mod user_read;
 
 pub use errno::Errno;
 pub use event_fd::{BpfPrograms, EventFd, Subject};
-pub use fd::Fd;
+pub use fd::{Fd, write_all};
 pub use fork::ProcessToken;
 pub use mapped_vec::MappedVec;
 pub use poll::{PollFd, poll};

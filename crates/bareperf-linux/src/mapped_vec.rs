@@ -31,8 +31,8 @@ impl<T> MappedVec<T> {
         Self { memory: None, len: 0, items: PhantomData }
     }
 
-    /// Appends an item, or drops it if there is no memory.
-    pub fn push(&mut self, item: T) -> Result<(), Errno> {
+    /// Makes sure that the next push succeeds.
+    pub fn reserve_one(&mut self) -> Result<(), Errno> {
         let needed = size_of::<T>().saturating_mul(self.len.saturating_add(1));
         let roomy =
             || needed.max(arch::MIN_PAGE_SIZE).checked_next_power_of_two().ok_or(Errno::ENOMEM);
@@ -41,6 +41,12 @@ impl<T> MappedVec<T> {
             Some(memory) => memory.grow(roomy()?)?,
             None => self.memory = Some(Anonymous::new(roomy()?)?),
         }
+        Ok(())
+    }
+
+    /// Appends an item, or drops it if there is no memory.
+    pub fn push(&mut self, item: T) -> Result<(), Errno> {
+        self.reserve_one()?;
         // SAFETY: the memory is page-aligned, and now has room for one more item.
         unsafe { self.start().add(self.len).write(item) };
         self.len += 1;
@@ -52,6 +58,14 @@ impl<T> MappedVec<T> {
         self.len = self.len.checked_sub(1)?;
         // SAFETY: that item was written, and the shorter length keeps it from being used again.
         Some(unsafe { self.start().add(self.len).read() })
+    }
+
+    /// Keeps the items for the life of the process.
+    #[must_use]
+    pub fn leak(self) -> &'static [T] {
+        let list = core::mem::ManuallyDrop::new(self);
+        // SAFETY: the items are initialised, and now nothing will ever drop, move or change them.
+        unsafe { core::slice::from_raw_parts(list.start().as_ptr(), list.len) }
     }
 
     /// Drops the items from `len` on.

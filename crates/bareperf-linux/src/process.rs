@@ -87,3 +87,16 @@ pub fn kernel_version() -> (u32, u32) {
     let mut numbers = names[RELEASE].split(|byte| !byte.is_ascii_digit()).map(number);
     (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
 }
+
+/// Runs `work` with no signal handler coming in between on this thread.
+pub fn with_signals_blocked(work: impl FnOnce()) {
+    const SIG_SETMASK: usize = 2;
+    let (all, mut before) = (u64::MAX, 0u64);
+    // SAFETY: the kernel reads one signal set of 8 bytes, and writes one.
+    let blocked =
+        unsafe { syscall!(rt_sigprocmask, SIG_SETMASK, &raw const all, &raw mut before, 8) };
+    work();
+    // SAFETY: the kernel reads one signal set of 8 bytes.
+    let _ = blocked
+        .and_then(|_| unsafe { syscall!(rt_sigprocmask, SIG_SETMASK, &raw const before, 0, 8) });
+}

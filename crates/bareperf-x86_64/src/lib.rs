@@ -9,7 +9,7 @@
 
 mod instructions;
 
-pub use instructions::{Register, fence, timestamp};
+pub use instructions::{Register, add_from_one_thread, fence, timestamp};
 
 /// The register width of current Intel and AMD cores, for which the fast read is specialised.
 pub const USUAL_WIDTH: u16 = 48;
@@ -34,4 +34,12 @@ pub fn may_mix_cores() -> bool {
     const HYBRID: u32 = 1 << 15;
     let leaf = |number: u32| x86::cpuid::native_cpuid::cpuid_count(number, 0);
     leaf(0).eax >= FEATURES && leaf(FEATURES).edx & HYBRID != 0
+}
+
+/// Whether the timestamp counter keeps one rate through frequency changes and sleep states.
+#[must_use]
+pub fn timestamp_is_steady() -> bool {
+    x86::cpuid::CpuId::new()
+        .get_advanced_power_mgmt_info()
+        .is_some_and(|power| power.has_invariant_tsc())
 }

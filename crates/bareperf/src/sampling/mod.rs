@@ -1,7 +1,6 @@
 //! Events that write records to a ring.
 
 mod batch;
-mod merge;
 mod options;
 mod overflow;
 mod per_cpu;

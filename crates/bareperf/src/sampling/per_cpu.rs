@@ -7,9 +7,9 @@ use core::time::Duration;
 
 use bareperf_core::record::{Record, Records};
 use bareperf_linux::MappedVec;
+use bareperf_linux::heap::{heapify, sift_down};
 use bareperf_linux::process::clock_time;
 
-use super::merge::{heapify, sift_down};
 use super::wait::Waiter;
 use crate::error::Misuse;
 use crate::open::Plan;

@@ -133,7 +133,7 @@ impl Sampler {
                 layouts.push((id, each.layout.for_event(id, index))).map_err(no_memory)?;
             }
         }
-        super::merge::heap_sort(&mut layouts, |(id, _)| *id);
+        bareperf_linux::heap::heap_sort(&mut layouts, |(id, _)| *id);
         let mut sorted = MappedVec::new();
         layouts.iter().try_for_each(|(_, layout)| sorted.push(*layout)).map_err(no_memory)?;
         join(&self.ring, &self.first, &source)?;

@@ -2,7 +2,7 @@
 //! of `core` can reach a panic.
 
 /// Moves the item at `parent` down until no child has a greater key.
-pub(super) fn sift_down<T, K: Ord>(heap: &mut [T], mut parent: usize, key: impl Fn(&T) -> K) {
+pub fn sift_down<T, K: Ord>(heap: &mut [T], mut parent: usize, key: impl Fn(&T) -> K) {
     loop {
         let left = 2 * parent + 1;
         let child = left + usize::from(heap.get(left + 1).map(&key) > heap.get(left).map(&key));
@@ -15,11 +15,12 @@ pub(super) fn sift_down<T, K: Ord>(heap: &mut [T], mut parent: usize, key: impl 
 }
 
 /// Puts the greatest key first.
-pub(super) fn heapify<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
+pub fn heapify<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
     (0..items.len() / 2).rev().for_each(|parent| sift_down(items, parent, &key));
 }
 
-pub(super) fn heap_sort<T, K: Ord>(mut items: &mut [T], key: impl Fn(&T) -> K) {
+/// Sorts by rising key.
+pub fn heap_sort<T, K: Ord>(mut items: &mut [T], key: impl Fn(&T) -> K) {
     heapify(items, &key);
     while let Some((last, rest @ [_, ..])) = items.split_last_mut() {
         rest.iter_mut().take(1).for_each(|greatest| core::mem::swap(greatest, last));

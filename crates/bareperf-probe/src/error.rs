@@ -1,0 +1,60 @@
+//! What can go wrong.
+
+use core::fmt;
+
+use bareperf_linux::Errno;
+
+/// Why a call failed. A probe itself never does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProbeError {
+    /// The events are chosen once for the life of the process.
+    AlreadySetUp,
+    /// The probes have not been set up, or have been shut down.
+    NotRunning,
+    /// There are more than [`MAX_EVENTS`](crate::MAX_EVENTS).
+    TooManyEvents,
+    /// The kernel gave no memory.
+    NoMemory,
+    /// The registry has a tally of that name.
+    Duplicate,
+    /// The registry or history has no free place.
+    Full {
+        /// The places that it has.
+        capacity: usize,
+    },
+    /// A tally's name is empty, longer than 64 bytes, or holds a NUL.
+    BadName,
+    /// Writing a report failed.
+    Write {
+        /// The kernel's error number.
+        errno: i32,
+    },
+}
+
+impl ProbeError {
+    pub(crate) fn no_memory(_: Errno) -> Self {
+        Self::NoMemory
+    }
+}
+
+impl fmt::Display for ProbeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AlreadySetUp => {
+                f.write_str("the probes have been set up before, and that happens only once")
+            }
+            Self::NotRunning => {
+                f.write_str("the probes are not running; call set_up before attaching a thread")
+            }
+            Self::TooManyEvents => write!(f, "probes count at most {} events", crate::MAX_EVENTS),
+            Self::NoMemory => f.write_str("out of memory, or at the limit of vm.max_map_count"),
+            Self::Duplicate => f.write_str("a tally of that name exists already"),
+            Self::Full { capacity } => write!(f, "all {capacity} places are taken"),
+            Self::BadName => f.write_str("a tally's name must have 1 to 64 bytes, and no NUL"),
+            Self::Write { errno } => write!(f, "writing the report failed with errno {errno}"),
+        }
+    }
+}
+
+impl core::error::Error for ProbeError {}

@@ -1,0 +1,35 @@
+//! State that exists only with the `enabled` feature.
+
+pub(crate) const ENABLED: bool = cfg!(feature = "enabled");
+
+/// A `T`, or with the feature off nothing at all, so that the code behind it is dead.
+#[derive(Debug)]
+pub(crate) struct Gate<T>(
+    #[cfg(feature = "enabled")] T,
+    #[cfg(not(feature = "enabled"))] core::marker::PhantomData<T>,
+);
+
+#[cfg(feature = "enabled")]
+impl<T> Gate<T> {
+    pub(crate) const fn new(state: T) -> Self {
+        Self(state)
+    }
+
+    #[inline(always)]
+    pub(crate) const fn open(&self) -> Option<&T> {
+        Some(&self.0)
+    }
+}
+
+#[cfg(not(feature = "enabled"))]
+impl<T> Gate<T> {
+    pub(crate) const fn new(state: T) -> Self {
+        core::mem::forget(state);
+        Self(core::marker::PhantomData)
+    }
+
+    #[inline(always)]
+    pub(crate) const fn open(&self) -> Option<&T> {
+        None
+    }
+}

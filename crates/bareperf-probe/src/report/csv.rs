@@ -1,0 +1,40 @@
+//! CSV, with a line for each figure. What is not known is empty.
+
+use core::fmt::{self, Display, Formatter};
+
+use super::Report;
+use super::escape::csv;
+use super::rows::{Kind, each_row, or, status};
+
+pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
+    out.write_str("kind,name,function,file,line,thread,figure,event,value,status\n")?;
+    for kind in Kind::ALL {
+        each_row(report, kind, &mut |row| {
+            let (function, file) = (
+                or(row.site.map(|site| csv(site.function())), ""),
+                or(row.site.map(|site| csv(site.file())), ""),
+            );
+            let (line, thread) = (or(row.site.map(|site| site.line()), ""), or(row.thread, ""));
+            let mut write_line = |figure: &str,
+                                  event: &dyn Display,
+                                  value: &dyn Display,
+                                  status: &str| {
+                let kind = kind.singular_and_plural().0;
+                writeln!(
+                    out,
+                    "{kind},{},{function},{file},{line},{thread},{figure},{event},{value},{status}",
+                    csv(row.name)
+                )
+            };
+            row.figures
+                .iter()
+                .try_for_each(|(name, value)| write_line(name, &"", &or(*value, ""), ""))?;
+            row.events.iter().enumerate().try_for_each(|(event, (value, average))| {
+                let name = csv(report.event_name(event));
+                write_line("total", &name, &or(value.estimate(), ""), status(*value))?;
+                write_line("average", &name, &or(*average, ""), status(*value))
+            })
+        })?;
+    }
+    Ok(())
+}

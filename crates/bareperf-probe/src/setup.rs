@@ -1,0 +1,88 @@
+//! Starting and stopping the probes.
+
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use bareperf::{Event, NamedEvent};
+use bareperf_linux::MappedVec;
+
+use crate::ProbeError;
+use crate::block::{self, Published, Slot};
+use crate::clock::Clock;
+use crate::gate::ENABLED;
+
+/// The most events that probes count.
+pub const MAX_EVENTS: usize = 6;
+
+static WAS_SET_UP: AtomicBool = AtomicBool::new(false);
+static IS_RUNNING: AtomicBool = AtomicBool::new(false);
+pub(crate) static SHARED: Published<Shared> = Published::new();
+
+/// What set-up fixes for the life of the process.
+#[derive(Debug)]
+pub(crate) struct Shared {
+    pub(crate) events: &'static [NamedEvent],
+    pub(crate) clock: Clock,
+    /// The hits on threads that are not attached. Every thread writes here.
+    pub(crate) unattached: &'static [Slot],
+    /// The totals at the last reset.
+    pub(crate) baseline: &'static [Slot],
+}
+
+#[inline(always)]
+pub(crate) fn is_running() -> bool {
+    IS_RUNNING.load(Relaxed)
+}
+
+/// Chooses the events, and starts the probes. With no events they measure time alone.
+///
+/// It opens nothing: each thread does that when it attaches. It takes 5 ms, to calibrate the clock.
+///
+/// # Errors
+/// If it was called before, or there are more than [`MAX_EVENTS`] events.
+pub fn set_up(events: &[Event]) -> Result<(), ProbeError> {
+    start(events.iter().map(|event| (*event).into()))
+}
+
+/// [`set_up`], for events by name.
+///
+/// # Errors
+/// As for [`set_up`].
+pub fn set_up_named(events: &[NamedEvent]) -> Result<(), ProbeError> {
+    start(events.iter().cloned())
+}
+
+fn start(mut events: impl ExactSizeIterator<Item = NamedEvent>) -> Result<(), ProbeError> {
+    if !ENABLED {
+        return Ok(());
+    } else if events.len() > MAX_EVENTS {
+        return Err(ProbeError::TooManyEvents);
+    }
+    let (mut list, mut shared) = (MappedVec::new(), MappedVec::new());
+    events.try_for_each(|event| list.push(event)).map_err(ProbeError::no_memory)?;
+    let (unattached, baseline) = (block::new_slots()?, block::new_slots()?);
+    shared.reserve_one().map_err(ProbeError::no_memory)?;
+    // Nothing after this can fail, so a failure leaks nothing and can be tried again.
+    if WAS_SET_UP.swap(true, SeqCst) {
+        return Err(ProbeError::AlreadySetUp);
+    }
+    let fixed = Shared {
+        events: list.leak(),
+        clock: Clock::calibrate(),
+        unattached: unattached.leak(),
+        baseline: baseline.leak(),
+    };
+    shared.push(fixed).map_err(ProbeError::no_memory)?;
+    shared.leak().iter().for_each(|shared| SHARED.set(shared));
+    IS_RUNNING.store(true, SeqCst);
+    Ok(())
+}
+
+/// Stops the probes for good. The totals remain, and scopes that are open still finish.
+///
+/// No thread can release another's counters, so each does that when it detaches or exits.
+pub fn shut_down() {
+    if ENABLED {
+        IS_RUNNING.store(false, SeqCst);
+    }
+}
