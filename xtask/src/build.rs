@@ -25,7 +25,12 @@ impl Programs {
 }
 
 fn programs(cargo: &mut Command) -> Result<Programs> {
-    let messages = cargo.arg("--message-format=json-render-diagnostics").read()?;
+    programs_with(cargo, &[])
+}
+
+/// Runs a build. `last` may hold `--` and arguments for rustc.
+pub fn programs_with(cargo: &mut Command, last: &[&str]) -> Result<Programs> {
+    let messages = cargo.arg("--message-format=json-render-diagnostics").args(last).read()?;
     let messages =
         messages.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
     let executable = |message: serde_json::Value| {
@@ -74,7 +79,7 @@ pub fn no_libc_cargo(arch: Arch) -> Result<Command> {
     Ok(cargo)
 }
 
-pub const NO_LIBC_PROGRAMS: [&str; 2] = ["count", "never_panics"];
+pub const NO_LIBC_PROGRAMS: [&str; 3] = ["allocator", "count", "never_panics"];
 
 pub fn no_libc(arch: Arch) -> Result<Programs> {
     let built = programs(no_libc_cargo(arch)?.args([

@@ -50,6 +50,7 @@ mod macros;
 mod probe;
 mod recorder;
 mod report;
+mod section;
 mod setup;
 mod site;
 mod tallies;
@@ -82,9 +83,6 @@ pub use watchdog_thread::WatchdogThread;
 /// What the macros expand to.
 #[doc(hidden)]
 pub mod __private {
-    pub use linkme;
-
     pub use crate::current::current;
     pub use crate::probe::{Scope, count_branch};
-    pub use crate::site::BAREPERF_SITES;
 }

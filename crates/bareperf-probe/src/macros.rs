@@ -45,8 +45,8 @@ mod enabled {
             fn bareperf_site() -> &'static str {
                 ::core::any::type_name_of_val(&bareperf_site)
             }
-            #[$crate::__private::linkme::distributed_slice($crate::__private::BAREPERF_SITES)]
-            #[linkme(crate = $crate::__private::linkme)]
+            #[used]
+            #[unsafe(link_section = "bareperf_sites_v1")]
             static BAREPERF_SITE: $crate::Site =
                 $crate::Site::new($crate::SiteKind::$kind, bareperf_site, ::core::file!(), ::core::line!(), $label);
             &BAREPERF_SITE

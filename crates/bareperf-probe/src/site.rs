@@ -2,15 +2,6 @@
 
 use core::fmt;
 
-/// Every site of the program and its dependencies, gathered by the linker.
-#[cfg(feature = "enabled")]
-#[linkme::distributed_slice]
-pub static BAREPERF_SITES: [Site];
-
-/// There are none.
-#[cfg(not(feature = "enabled"))]
-pub static BAREPERF_SITES: [Site; 0] = [];
-
 /// Which macro made a [`Site`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -23,6 +14,7 @@ pub enum SiteKind {
 
 /// Where a probe stands.
 #[derive(Debug)]
+#[repr(C)]
 pub struct Site {
     kind: SiteKind,
     /// Gives the path of a function nested in the probed one. No constant can yet.
@@ -48,7 +40,7 @@ impl Site {
     #[inline(always)]
     #[must_use]
     pub fn all() -> &'static [Self] {
-        &BAREPERF_SITES[..]
+        crate::section::sites()
     }
 
     /// Which macro made it.

@@ -95,8 +95,10 @@ impl Watchdog {
     pub fn poll(&self, now: Duration) -> Option<Stall> {
         let state = self.running()?;
         let (ticket, status) = state.status.read()?;
-        let silence = now.checked_sub(status.time).filter(|silence| *silence >= state.timeout)?;
-        (state.reported_ticket.fetch_max(ticket, Relaxed) < ticket)
+        // Subtracting durations would link in a panic.
+        let silence_ns = now.as_nanos().checked_sub(status.time.as_nanos())?;
+        let silence = Duration::from_nanos(silence_ns.try_into().unwrap_or(u64::MAX));
+        (silence >= state.timeout && state.reported_ticket.fetch_max(ticket, Relaxed) < ticket)
             .then_some(Stall { status, silence })
     }
 

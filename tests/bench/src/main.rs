@@ -5,6 +5,7 @@ mod drain;
 mod subjects;
 
 use bareperf::{Counter, Event, Target, ThreadCounters};
+use bareperf_probe::{Recorder, RecorderRef};
 
 fn report(name: &str, value: impl std::fmt::Display) {
     println!("{name}\t{value}");
@@ -18,6 +19,13 @@ fn running(event: Event) -> Result<Counter, bareperf::Error> {
 
 const FOUR: [Event; 4] =
     [Event::CYCLES, Event::INSTRUCTIONS, Event::CACHE_REFERENCES, Event::CACHE_MISSES];
+
+fn probes<T: std::fmt::Display>(arch: &str, events: [Event; 2], cost: impl Fn(&Option<RecorderRef>) -> T) {
+    report(&format!("idle-probe-{arch}"), cost(&None));
+    let recorder = bareperf_probe::set_up(&events).and_then(|()| Recorder::attach()).expect("a recorder");
+    assert!(recorder.handle().unavailable(0).is_none(), "the probe counts nothing");
+    report(&format!("probe2-{arch}"), cost(&Some(recorder.handle())));
+}
 
 /// Single-steps each function against the emulated PMU.
 #[cfg(target_arch = "x86_64")]
@@ -34,6 +42,8 @@ fn stepped() -> Result<(), bareperf::Error> {
     drop(four);
     let two = ThreadCounters::open([cycles, instructions])?.require_user_space()?;
     report("region2-x86_64", count_instructions(subjects::empty_region, &two));
+    drop(two);
+    probes("x86_64", [cycles, instructions], |recorder| count_instructions(subjects::empty_scope, recorder));
     Ok(())
 }
 
@@ -80,6 +90,8 @@ fn emulated() -> Result<(), bareperf::Error> {
         "syscall-aarch64",
         least_cost(clock, subjects::read_by_syscall, &running(Event::CYCLES)?),
     );
+    drop(four);
+    probes("aarch64", [Event::CYCLES; 2], |recorder| least_cost(clock, subjects::empty_scope, recorder));
     Ok(())
 }
 

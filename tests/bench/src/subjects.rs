@@ -3,6 +3,7 @@
 use std::mem::MaybeUninit;
 
 use bareperf::{Count, Counter, Fence, Fixed, ThreadCounters};
+use bareperf_probe::RecorderRef;
 
 /// The value is returned as it would be bare. The wrapper lets [`nothing`] have the same type.
 pub type Subject<A, R> = fn(&A) -> MaybeUninit<R>;
@@ -35,6 +36,12 @@ pub fn empty_region(counters: &ThreadCounters<Fixed<2>>) -> MaybeUninit<[u64; 2]
 #[inline(never)]
 pub fn read_by_syscall(counter: &Counter) -> MaybeUninit<u64> {
     or_abort(counter.read_raw())
+}
+
+#[inline(never)]
+pub fn empty_scope(recorder: &Option<RecorderRef>) -> MaybeUninit<()> {
+    bareperf_probe::scope!(in *recorder);
+    MaybeUninit::new(())
 }
 
 #[inline(never)]

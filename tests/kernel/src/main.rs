@@ -15,6 +15,7 @@ mod multiplexing;
 mod names;
 mod per_cpu;
 mod permissions;
+mod probes;
 mod sampling;
 mod session;
 mod support;

@@ -9,7 +9,7 @@ use crate::support::*;
 const CYCLES: Event = Event::CYCLES.user();
 
 /// Pins events until the PMU is full.
-fn fill_the_pmu(target: Target) -> Vec<Counter> {
+pub fn fill_the_pmu(target: Target) -> Vec<Counter> {
     let pinned = (0..64).map(|_| started(CYCLES.pinned(), target));
     pinned.take_while(|counter| counter.read().is_ok()).collect()
 }

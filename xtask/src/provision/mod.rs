@@ -8,4 +8,4 @@ mod tools;
 
 pub use debian::{Kernel, kernel, perf};
 pub use rust::cargo_for;
-pub use tools::{cross_linker, qemu};
+pub use tools::{cross_linker, promtool, qemu};

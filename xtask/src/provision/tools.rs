@@ -16,6 +16,11 @@ pub fn qemu(arch: Arch) -> Result<PathBuf> {
     tool(&format!("qemu-system-{}", arch.name()), &[package], firmware)
 }
 
+pub fn promtool() -> Result<PathBuf> {
+    // Later releases have it in a package of its own.
+    tool("promtool", &["promtool"], "").or_else(|_| tool("promtool", &["prometheus"], ""))
+}
+
 /// A C compiler that links static programs for another architecture.
 pub fn cross_linker(arch: Arch) -> Result<PathBuf> {
     let gcc = format!("gcc-{}-linux-gnu", arch.name().replace('_', "-"));

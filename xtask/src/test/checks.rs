@@ -34,7 +34,22 @@ pub fn run(report: &mut Report) {
         check(
             &format!("check without std, {name}"),
             cargo_for(arch),
-            &[&["check", "--package", "bareperf"], &target],
+            &[&["check", "--package", "bareperf", "--package", "bareperf-probe"], &target],
+        );
+        check(
+            &format!("clippy, probes compiled out, {name}"),
+            cargo_for(arch),
+            &[
+                &[
+                    "clippy",
+                    "--package",
+                    "bareperf-probe",
+                    "--no-default-features",
+                    "--features=std",
+                ],
+                &target,
+                &DENY_WARNINGS,
+            ],
         );
     }
     check(

@@ -34,6 +34,9 @@ fn run_all(report: &mut Report, filter: Option<&str>) -> Result<()> {
             "bareperf-kernel-tests",
         ]);
         report.tests("host, unit and doc tests", &mut cargo);
+        if let Err(error) = super::probes::run(report) {
+            report.failure("host, probes", "building", &format!("{error:#}"));
+        }
     }
 
     // An ordinary user may be unable to enter the workspace.

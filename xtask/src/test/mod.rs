@@ -3,6 +3,7 @@
 mod checks;
 mod guests;
 mod host;
+mod probes;
 mod report;
 mod suite;
 

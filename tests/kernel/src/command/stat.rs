@@ -166,6 +166,7 @@ tests! {
 
     #[needs(Command)]
     fn still_reports_after_an_interrupt() {
+        os::heed_interrupts();
         for (whole_group, options) in [(true, "-x, -e faults"), (false, "-x, -e faults -r 5")] {
             let child = waiting(options);
             os::interrupt(child.id(), whole_group);

@@ -1,4 +1,4 @@
-//! Links only if no open, read, drain or drop can reach a panic: the panic handler calls a function that
+//! Links only if no open, read, drain, probe or drop can reach a panic: the panic handler calls a function that
 //! does not exist, and the optimiser must prove it dead.
 
 #![no_std]
@@ -10,13 +10,14 @@ use core::time::Duration;
 use bareperf::record::Record;
 use bareperf::*;
 use bareperf_no_libc::{entry, touch_pages};
+use bareperf_probe::{History, ProbeError, Recorder, Report, Tallies, Watchdog, branch, scope};
 
 entry!(main);
 
 fn main() -> u8 {
     // Opaque, so that every path stays in the program.
     let events = black_box(&[Event::TASK_CLOCK, Event::PAGE_FAULTS][..]);
-    count(events, black_box(Target::calling_thread())).map_or(1, |()| 0)
+    u8::from(count(events, black_box(Target::calling_thread())).is_err() || probe(events).is_err())
 }
 
 fn count(events: &[Event], target: Target) -> Result<(), Error> {
@@ -80,6 +81,33 @@ fn decode(record: Record<'_>) -> Result<(), Error> {
         ));
     }
     Ok(())
+}
+
+fn probe(events: &[Event]) -> Result<(), ProbeError> {
+    static TALLIES: Tallies<2> = Tallies::new();
+    static HISTORY: History<2, 2> = History::new();
+    static WATCHDOG: Watchdog = Watchdog::new();
+    bareperf_probe::set_up(events)?;
+    let recorder = Recorder::attach()?;
+    scope!(in black_box(recorder.handle()));
+    branch!(black_box(true));
+    TALLIES.add(black_box("tally"))?.add(black_box(1));
+    HISTORY.record(black_box(Word("entry")))?;
+    WATCHDOG.set_status(black_box(Word("status")));
+    let mut report = Report::take_and_reset()?;
+    report.add_tallies(TALLIES.snapshot_and_reset())?;
+    report.add_history(&HISTORY)?;
+    black_box((report, WATCHDOG.poll(black_box(Duration::MAX))));
+    Ok(())
+}
+
+/// The optimiser cannot rule out a panic in core's padding of a `str`.
+struct Word(&'static str);
+
+impl core::fmt::Display for Word {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        f.write_str(self.0)
+    }
 }
 
 #[panic_handler]

@@ -12,7 +12,7 @@ pub use machine::{
     is_readable, mappings, mount_privately, open_fds, paranoid_level, pin_to_cpu, temporary_files,
     tracepoint_id,
 };
-pub use signal::{Interrupter, interrupt, on_signal};
+pub use signal::{Interrupter, heed_interrupts, interrupt, on_signal};
 
 pub(crate) use limits::disable_huge_pages;
 

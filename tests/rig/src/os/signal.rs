@@ -16,6 +16,11 @@ pub fn on_signal(signal: i32, handler: Handler) {
     set_action(signal, handler as usize, libc::SA_SIGINFO | libc::SA_NODEFER);
 }
 
+/// A shell starts background jobs with SIGINT ignored, and their children inherit that.
+pub fn heed_interrupts() {
+    set_action(libc::SIGINT, libc::SIG_DFL, 0);
+}
+
 /// Sends SIGINT to a child, or as a terminal would to the process group that it leads.
 pub fn interrupt(child: u32, whole_group: bool) {
     // SAFETY: the call touches no memory.

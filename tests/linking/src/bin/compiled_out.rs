@@ -1,0 +1,26 @@
+//! Uses every kind of probe with the feature off. None may leave state, or text in the program.
+
+use std::time::Duration;
+
+use bareperf_probe::*;
+
+static TALLIES: Tallies<64> = Tallies::new();
+static HISTORY: History<64, 8> = History::new();
+static WATCHDOG: Watchdog = Watchdog::new();
+
+fn main() -> Result<(), ProbeError> {
+    set_up(&[])?;
+    let recorder = Recorder::attach()?;
+    scope!("VANISHES");
+    scope!(in recorder.handle(), "VANISHES");
+    let mut arguments = std::env::args();
+    assert!(branch!(arguments.next().is_some(), "VANISHES"));
+    assert!(!branch!(in recorder.handle(), arguments.next().is_some()));
+    TALLIES.add("VANISHES")?.increment();
+    HISTORY.record(format_args!("VANISHES {}", arguments.len()))?;
+    WATCHDOG.set_status("VANISHES");
+    assert_eq!([size_of_val(&TALLIES), size_of_val(&HISTORY), size_of_val(&WATCHDOG)], [0; 3]);
+    assert!(Site::all().is_empty() && WATCHDOG.poll(Duration::MAX).is_none());
+    assert_eq!(Report::take()?.display(Format::Table).to_string(), "");
+    Ok(())
+}
