@@ -10,13 +10,15 @@ use crate::build;
 use crate::guest::{ARM_EXACT, Boot, Plan, User, X86_EXACT};
 use crate::shell::Run;
 
-const ROWS: [(&str, &str); 6] = [
+const ROWS: [(&str, &str); 8] = [
     ("read", "one raw read"),
     ("fenced", "the same, fenced"),
     ("read4", "four events"),
     ("scaled", "one event with its times"),
     ("region2", "an empty region, two events"),
     ("syscall", "read(2), kernel included"),
+    ("idle-probe", "a scope before set-up"),
+    ("probe2", "an empty scope, two events"),
 ];
 
 pub fn run() -> Result<()> {

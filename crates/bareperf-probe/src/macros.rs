@@ -57,7 +57,8 @@ mod enabled {
     #[macro_export]
     macro_rules! __scope {
         ($recorder:expr, $($label:expr)?) => {
-            let _scope = $crate::__private::Scope::enter($crate::__site!(Scope, $($label)?), $recorder);
+            let mut scope = $crate::__private::Scope::idle();
+            scope.enter($crate::__site!(Scope, $($label)?), $recorder);
         };
     }
 

@@ -24,14 +24,18 @@ struct Open {
 }
 
 impl Scope {
+    /// A scope that has not begun. It is opened in place, since a move would copy all of it.
+    #[inline(always)]
+    pub const fn idle() -> Self {
+        Self(None)
+    }
+
     /// Before set-up this is a load and a branch, and the recorder is not looked for.
     #[inline(always)]
-    pub fn enter(site: &'static Site, recorder: impl FnOnce() -> Option<RecorderRef>) -> Self {
-        Self(if is_running() {
-            open(site, recorder().and_then(|recorder| recorder.0))
-        } else {
-            None
-        })
+    pub fn enter(&mut self, site: &'static Site, recorder: impl FnOnce() -> Option<RecorderRef>) {
+        if is_running() {
+            open(&mut self.0, site, recorder().and_then(|recorder| recorder.0));
+        }
     }
 }
 
@@ -46,24 +50,24 @@ impl Drop for Scope {
 
 /// The clock is read last here and first in `close`, so the time leaves out reading the counters.
 #[inline(never)]
-fn open(site: &'static Site, lease: Option<Lease>) -> Option<Open> {
-    let opened = lease.and_then(|lease| {
+fn open(scope: &mut Option<Open>, site: &'static Site, lease: Option<Lease>) {
+    let attached = lease.and_then(|lease| {
         lease.with(|block, events| {
-            let slot = block.slots.get(site.index_in(block.sites))?;
+            let Some(slot) = block.slots.get(site.index_in(block.sites)) else { return };
             // A signal handler that comes between this load and store has closed its scope again.
             if slot.is_open.load(Relaxed) {
-                add(&slot.sums.other_hits, 1);
-                return None;
+                return add(&slot.sums.other_hits, 1);
             }
             slot.is_open.store(true, Relaxed);
             compiler_fence(SeqCst);
-            Some(Open { site, lease, slot, begin: events.begin(), ticks: block.clock.ticks() })
+            let open = scope.insert(Open { site, lease, slot, begin: Begin::Unread, ticks: 0 });
+            events.begin(&mut open.begin);
+            open.ticks = block.clock.ticks();
         })
     });
-    opened.unwrap_or_else(|| {
+    if attached.is_none() {
         count_unattached(site, None);
-        None
-    })
+    }
 }
 
 #[inline(never)]

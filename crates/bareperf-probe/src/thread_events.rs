@@ -96,13 +96,15 @@ impl ThreadEvents {
     }
 
     #[inline(always)]
-    pub(crate) fn begin(&self) -> Begin {
+    pub(crate) fn begin(&self, begin: &mut Begin) {
         match &self.counters {
-            Counters::None => Begin::Unread,
-            Counters::Pinned(counters) => counters
-                .read_raw()
-                .map_or(Begin::Unread, |counts| Begin::Whole(first(&counts, |count| *count))),
-            Counters::Multiplexed(counters) => begin_multiplexed(counters),
+            Counters::None => {}
+            Counters::Pinned(counters) => {
+                if let Ok(counts) = &counters.read_raw() {
+                    *begin = Begin::Whole(first(counts, |count| *count));
+                }
+            }
+            Counters::Multiplexed(counters) => *begin = begin_multiplexed(counters),
         }
     }
 
@@ -121,7 +123,7 @@ impl ThreadEvents {
         };
         let was_read = match (&self.counters, begin) {
             (Counters::Pinned(counters), Begin::Whole(begin)) => {
-                counters.read_raw().is_ok_and(|end| {
+                counters.read_raw().as_ref().is_ok_and(|end| {
                     let counts = end
                         .iter()
                         .zip(begin)

@@ -20,9 +20,14 @@ fn running(event: Event) -> Result<Counter, bareperf::Error> {
 const FOUR: [Event; 4] =
     [Event::CYCLES, Event::INSTRUCTIONS, Event::CACHE_REFERENCES, Event::CACHE_MISSES];
 
-fn probes<T: std::fmt::Display>(arch: &str, events: [Event; 2], cost: impl Fn(&Option<RecorderRef>) -> T) {
+fn probes<T: std::fmt::Display>(
+    arch: &str,
+    events: [Event; 2],
+    cost: impl Fn(&Option<RecorderRef>) -> T,
+) {
     report(&format!("idle-probe-{arch}"), cost(&None));
-    let recorder = bareperf_probe::set_up(&events).and_then(|()| Recorder::attach()).expect("a recorder");
+    let recorder =
+        bareperf_probe::set_up(&events).and_then(|()| Recorder::attach()).expect("a recorder");
     assert!(recorder.handle().unavailable(0).is_none(), "the probe counts nothing");
     report(&format!("probe2-{arch}"), cost(&Some(recorder.handle())));
 }
@@ -43,7 +48,9 @@ fn stepped() -> Result<(), bareperf::Error> {
     let two = ThreadCounters::open([cycles, instructions])?.require_user_space()?;
     report("region2-x86_64", count_instructions(subjects::empty_region, &two));
     drop(two);
-    probes("x86_64", [cycles, instructions], |recorder| count_instructions(subjects::empty_scope, recorder));
+    probes("x86_64", [cycles, instructions], |recorder| {
+        count_instructions(subjects::empty_scope, recorder)
+    });
     Ok(())
 }
 
@@ -91,7 +98,9 @@ fn emulated() -> Result<(), bareperf::Error> {
         least_cost(clock, subjects::read_by_syscall, &running(Event::CYCLES)?),
     );
     drop(four);
-    probes("aarch64", [Event::CYCLES; 2], |recorder| least_cost(clock, subjects::empty_scope, recorder));
+    probes("aarch64", [Event::CYCLES; 2], |recorder| {
+        least_cost(clock, subjects::empty_scope, recorder)
+    });
     Ok(())
 }
 
