@@ -29,7 +29,10 @@ pub(crate) struct Sums<T> {
     pub(crate) other_hits: T,
     pub(crate) ticks: T,
     pub(crate) events: [T; MAX_EVENTS],
-    /// The calls in which each event was not counted.
+    /// The calls in which each event was counted. A reset can fall between two sums of one call, so
+    /// `hits` cannot tell.
+    pub(crate) counted: [T; MAX_EVENTS],
+    /// The calls in which it was not.
     pub(crate) missed: [T; MAX_EVENTS],
     /// The calls in which it was estimated.
     pub(crate) scaled: [T; MAX_EVENTS],
@@ -41,6 +44,7 @@ macro_rules! each_sum {
         [$($borrow)+ $sums.hits, $($borrow)+ $sums.other_hits, $($borrow)+ $sums.ticks, $($borrow)+ $sums.unattached]
             .into_iter()
             .chain($($borrow)+ $sums.events)
+            .chain($($borrow)+ $sums.counted)
             .chain($($borrow)+ $sums.missed)
             .chain($($borrow)+ $sums.scaled)
     };

@@ -36,6 +36,7 @@ pub use thread_local::{attach_thread, detach_thread};
 mod thread_local {
     use core::cell::Cell;
 
+    use crate::gate::ENABLED;
     use crate::{ProbeError, Recorder, RecorderRef};
 
     std::thread_local! {
@@ -51,8 +52,14 @@ mod thread_local {
     /// # Errors
     /// If the probes are not running, there is no memory, or the thread is exiting.
     pub fn attach_thread() -> Result<RecorderRef, ProbeError> {
+        if !ENABLED {
+            return Ok(RecorderRef(None));
+        }
         let attach = |owned: &Cell<Option<Recorder>>| {
-            let recorder = owned.take().map_or_else(Recorder::attach, Ok)?;
+            if let Some(attached) = CURRENT.get() {
+                return Ok(attached);
+            }
+            let recorder = Recorder::attach()?;
             let handle = recorder.handle();
             owned.set(Some(recorder));
             set_current(Some(handle));
@@ -63,8 +70,10 @@ mod thread_local {
 
     /// Releases the calling thread's counters, if it is attached. Its totals remain.
     pub fn detach_thread() {
-        let _ = OWNED.try_with(Cell::take);
-        set_current(None);
+        if ENABLED {
+            let _ = OWNED.try_with(Cell::take);
+            set_current(None);
+        }
     }
 
     /// The handle has several words, so a probe in a signal handler must not see it half written.

@@ -8,7 +8,7 @@ use bareperf_linux::Errno;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ProbeError {
-    /// The events are chosen once for the life of the process.
+    /// The events are chosen once for the life of the process, and not after shut-down.
     AlreadySetUp,
     /// The probes have not been set up, or have been shut down.
     NotRunning,
@@ -42,7 +42,7 @@ impl fmt::Display for ProbeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::AlreadySetUp => {
-                f.write_str("the probes have been set up before, and that happens only once")
+                f.write_str("the probes have been set up or shut down before, and start only once")
             }
             Self::NotRunning => {
                 f.write_str("the probes are not running; call set_up before attaching a thread")

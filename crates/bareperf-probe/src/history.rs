@@ -48,9 +48,9 @@ impl<const DEPTH: usize> Lane<DEPTH> {
         let (thread, forgotten, last) =
             (self.owner()?, self.forgotten.load(Acquire), self.last_ticket.load(Acquire));
         let mut entries = heapless::Vec::new();
-        for ticket in
-            (forgotten.max(last.saturating_sub(DEPTH as u64))..last).map(|before| before + 1)
-        {
+        // A cell keeps its entry of the lap before if two writes overlapped.
+        let oldest = forgotten.max(last.saturating_sub(2 * DEPTH as u64));
+        for ticket in (oldest..last).map(|before| before + 1) {
             let found = self
                 .cell(ticket)
                 .and_then(EntryCell::read)
@@ -122,7 +122,8 @@ impl<const THREADS: usize, const DEPTH: usize> History<THREADS, DEPTH> {
         self.0.open().map_or(Ok(()), |_| self.record_for(current_tid(), text))
     }
 
-    /// Records a text for any thread.
+    /// Records a text for any thread. No write waits, so of two that overlap in one place the later
+    /// is dropped, and counted as [`missing`](ThreadHistory::missing).
     ///
     /// # Errors
     /// If `THREADS` others have entries. [`refused`](Self::refused) counts these.

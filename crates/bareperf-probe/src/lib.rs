@@ -84,5 +84,5 @@ pub use watchdog_thread::WatchdogThread;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::current::current;
-    pub use crate::probe::{Scope, count_branch};
+    pub use crate::probe::{NoScope, Scope, count_branch};
 }

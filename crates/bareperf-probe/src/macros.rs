@@ -5,10 +5,11 @@
 /// | Form | |
 /// |---|---|
 /// | `scope!()` | Named after its function |
-/// | `scope!("label")` | With a label, which is any constant `&str` |
+/// | `scope!("label")` | With a label, a constant `&str` that uses no generic parameter or `Self` |
 /// | `scope!(in recorder)`, `scope!(in recorder, "label")` | With a [`RecorderRef`](crate::RecorderRef) of your own, or an `Option` of one |
 ///
 /// Nested scopes are inclusive. Recursion counts every call, and time and events for the outermost.
+/// A future that holds a scope across `.await` is not `Send`.
 /// On a thread that is not attached, the hit is counted and nothing is measured.
 #[macro_export]
 macro_rules! scope {
@@ -79,7 +80,8 @@ mod disabled {
     macro_rules! __scope {
         ($recorder:expr, $($label:expr)?) => {
             let _: &dyn ::core::ops::FnOnce() -> ::core::option::Option<$crate::RecorderRef> = &$recorder;
-            $(let _: &str = $label;)?
+            $(const _: &str = $label;)?
+            let _scope = $crate::__private::NoScope::default();
         };
     }
 

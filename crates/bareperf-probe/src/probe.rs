@@ -121,3 +121,12 @@ fn count_unattached(site: &'static Site, is_taken: Option<bool>) {
     let outcome = is_taken.map(|is_taken| if is_taken { &sums.hits } else { &sums.other_hits });
     outcome.into_iter().chain([&sums.unattached]).for_each(|sum| _ = sum.fetch_add(1, Relaxed));
 }
+
+/// Stands in for a scope that is compiled out, so that turning probes on breaks no build.
+#[derive(Debug, Default)]
+pub struct NoScope(core::marker::PhantomData<Scope>);
+
+impl Drop for NoScope {
+    #[inline(always)]
+    fn drop(&mut self) {}
+}

@@ -17,6 +17,9 @@ pub(crate) static NARROWED: AtomicU8 = AtomicU8::new(0);
 /// With std, `attach_thread` keeps one for you. Without, keep it with your own per-thread state, and
 /// either pass its [`handle`](Self::handle) to each probe or supply a
 /// [lookup](crate::set_recorder_lookup).
+///
+/// A signal handler may hit probes, but must not drop a recorder: the probe that it interrupted
+/// would fault.
 #[derive(Debug)]
 pub struct Recorder(Option<Owner>);
 

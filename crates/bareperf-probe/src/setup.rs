@@ -1,6 +1,6 @@
 //! Starting and stopping the probes.
 
-use core::sync::atomic::AtomicBool;
+use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use bareperf::{Event, NamedEvent};
@@ -14,8 +14,16 @@ use crate::gate::ENABLED;
 /// The most events that probes count.
 pub const MAX_EVENTS: usize = 6;
 
-static WAS_SET_UP: AtomicBool = AtomicBool::new(false);
-static IS_RUNNING: AtomicBool = AtomicBool::new(false);
+/// The probes pass through these in order, and never go back.
+#[derive(Clone, Copy)]
+enum Stage {
+    Fresh,
+    Starting,
+    Running,
+    ShutDown,
+}
+
+static STAGE: AtomicU8 = AtomicU8::new(Stage::Fresh as u8);
 pub(crate) static SHARED: Published<Shared> = Published::new();
 
 /// What set-up fixes for the life of the process.
@@ -31,7 +39,7 @@ pub(crate) struct Shared {
 
 #[inline(always)]
 pub(crate) fn is_running() -> bool {
-    IS_RUNNING.load(Relaxed)
+    STAGE.load(Relaxed) == Stage::Running as u8
 }
 
 /// Chooses the events, and starts the probes. With no events they measure time alone.
@@ -39,7 +47,7 @@ pub(crate) fn is_running() -> bool {
 /// It opens nothing: each thread does that when it attaches. It takes 5 ms, to calibrate the clock.
 ///
 /// # Errors
-/// If it was called before, or there are more than [`MAX_EVENTS`] events.
+/// If it or [`shut_down`] was called before, or there are more than [`MAX_EVENTS`] events.
 pub fn set_up(events: &[Event]) -> Result<(), ProbeError> {
     start(events.iter().map(|event| (*event).into()))
 }
@@ -62,19 +70,20 @@ fn start(mut events: impl ExactSizeIterator<Item = NamedEvent>) -> Result<(), Pr
     events.try_for_each(|event| list.push(event)).map_err(ProbeError::no_memory)?;
     let (unattached, baseline) = (block::new_slots()?, block::new_slots()?);
     shared.reserve_one().map_err(ProbeError::no_memory)?;
+    let clock = Clock::calibrate();
     // Nothing after this can fail, so a failure leaks nothing and can be tried again.
-    if WAS_SET_UP.swap(true, SeqCst) {
+    if STAGE.fetch_max(Stage::Starting as u8, SeqCst) != Stage::Fresh as u8 {
         return Err(ProbeError::AlreadySetUp);
     }
     let fixed = Shared {
         events: list.leak(),
-        clock: Clock::calibrate(),
+        clock,
         unattached: unattached.leak(),
         baseline: baseline.leak(),
     };
     shared.push(fixed).map_err(ProbeError::no_memory)?;
     shared.leak().iter().for_each(|shared| SHARED.set(shared));
-    IS_RUNNING.store(true, SeqCst);
+    STAGE.fetch_max(Stage::Running as u8, SeqCst);
     Ok(())
 }
 
@@ -83,6 +92,6 @@ fn start(mut events: impl ExactSizeIterator<Item = NamedEvent>) -> Result<(), Pr
 /// No thread can release another's counters, so each does that when it detaches or exits.
 pub fn shut_down() {
     if ENABLED {
-        IS_RUNNING.store(false, SeqCst);
+        STAGE.store(Stage::ShutDown as u8, SeqCst);
     }
 }

@@ -114,12 +114,15 @@ impl ThreadEvents {
         let add_at = |sums: &[AtomicU64], position: usize, amount: u64| {
             sums.get(position).map_or((), |sum| add(sum, amount))
         };
-        let mut note = |position: usize, value: Value| match value {
-            Value::Exact(count) => add_at(&sums.events, position, count),
-            Value::Scaled(count) => {
-                (add_at(&sums.events, position, count), add_at(&sums.scaled, position, 1)).0
+        let mut note = |position: usize, value: Value| {
+            let (Value::Exact(count) | Value::Scaled(count)) = value else {
+                return add_at(&sums.missed, position, 1);
+            };
+            add_at(&sums.events, position, count);
+            add_at(&sums.counted, position, 1);
+            if matches!(value, Value::Scaled(_)) {
+                add_at(&sums.scaled, position, 1);
             }
-            _ => add_at(&sums.missed, position, 1),
         };
         let was_read = match (&self.counters, begin) {
             (Counters::Pinned(counters), Begin::Whole(begin)) => {

@@ -44,20 +44,11 @@ impl ScopeTotals {
     pub(crate) fn new(site: &'static Site, sums: &Sums<u64>, shared: Option<&Shared>) -> Self {
         let chosen = shared.map_or(&[][..], |shared| shared.events);
         let mut events = heapless::Vec::new();
-        for ((total, missed), scaled) in
-            sums.events.iter().zip(sums.missed).zip(sums.scaled).take(chosen.len())
+        let calls = sums.counted.into_iter().zip(sums.missed).zip(sums.scaled);
+        for (total, ((counted, missed), scaled)) in
+            sums.events.into_iter().zip(calls).take(chosen.len())
         {
-            // Calls in which it was not counted are estimated from the others.
-            let estimate = (u128::from(*total) * u128::from(sums.hits))
-                .checked_div(sums.hits.saturating_sub(missed).into());
-            let _ = events.push(match estimate {
-                // A call that ends during a reset may leave its counts in one report, and its hit in the next.
-                _ if missed == 0 && scaled == 0 && (sums.hits != 0 || *total != 0) => {
-                    Value::Exact(*total)
-                }
-                Some(estimate) => Value::Scaled(estimate.try_into().unwrap_or(u64::MAX)),
-                None => Value::NotCounted,
-            });
+            let _ = events.push(event_total(total, counted, missed, scaled));
         }
         let values = || chosen.iter().map(|named| named.event()).zip(events.iter().copied());
         let ipc = |above: (&Event, Value)| {
@@ -94,6 +85,17 @@ impl ScopeTotals {
 
     fn per_call(&self, total: u64) -> Option<f64> {
         (self.calls != 0).then(|| total as f64 / self.calls as f64)
+    }
+}
+
+/// Calls in which the event was not counted are estimated from the others.
+fn event_total(total: u64, counted: u64, missed: u64, scaled: u64) -> Value {
+    // A reset can leave a call's count in one report, and the note that it was counted in the next.
+    let counted = u128::from(counted.max(total.min(1)));
+    match u128::from(total).saturating_mul(counted + u128::from(missed)).checked_div(counted) {
+        None => Value::NotCounted,
+        Some(_) if missed == 0 && scaled == 0 => Value::Exact(total),
+        Some(estimate) => Value::Scaled(estimate.try_into().unwrap_or(u64::MAX)),
     }
 }
 

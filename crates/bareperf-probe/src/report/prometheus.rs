@@ -43,6 +43,12 @@ const METRICS: [(Kind, &str, &str, &str); 13] = [
     (Kind::Stall, "silence_ns", "stall_silence_seconds", "How long a task had set no status."),
 ];
 
+/// An estimate can fall, which a server would take for a counter's restart. So it is a gauge.
+const EVENT_METRICS: [(bool, &str, &str); 2] = [
+    (true, "scope_events_total", "Events inside a scope, where all were counted."),
+    (false, "scope_events_estimate", "Events inside a scope, where only some were counted."),
+];
+
 /// Writes a metric's heading before its first sample, if it has any.
 struct Metric<'a, 'f> {
     out: &'a mut Formatter<'f>,
@@ -93,25 +99,16 @@ pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
         )?;
     }
     let event = |position: usize| label(report.event_name(position));
-    let mut totals = Metric {
-        out,
-        name: "scope_events_total",
-        help: Some("Events inside a scope. One that was not counted has no sample."),
-    };
-    each_row(report, Kind::Scope, &mut |row| {
-        let mut counted = row
-            .events
-            .iter()
-            .enumerate()
-            .filter_map(|(position, (value, _))| Some((position, value.estimate()?)));
-        counted.try_for_each(|(position, total)| {
-            totals.sample(
-                row,
-                format_args!(",position=\"{position}\",event={}", event(position)),
-                total,
-            )
-        })
-    })?;
+    for (is_exact, name, help) in EVENT_METRICS {
+        let mut totals = Metric { out, name, help: Some(help) };
+        each_row(report, Kind::Scope, &mut |row| {
+            row.events.iter().enumerate().try_for_each(|(position, (value, _))| {
+                let labels = format_args!(",position=\"{position}\",event={}", event(position));
+                let total = value.estimate().filter(|_| value.exact().is_some() == is_exact);
+                total.map_or(Ok(()), |total| totals.sample(row, labels, total))
+            })
+        })?;
+    }
     let mut statuses = Metric {
         out,
         name: "scope_event_status",

@@ -63,6 +63,21 @@ tests! {
         std::thread::spawn(work).join().unwrap();
         assert_eq!(scope_totals("some threads").events(), [Value::Scaled(2 * exact)]);
         assert!(table().contains(&format!(" ~{} ", 2 * exact)));
+        let metrics = Report::take().unwrap().display(Format::Prometheus).to_string();
+        assert!(metrics.contains("scope_events_estimate{") && !metrics.contains("scope_events_total{"));
+    }
+
+    fn no_reset_makes_a_zero_of_an_unavailable_event() {
+        os::refuse_syscall(libc::SYS_perf_event_open, libc::EPERM);
+        set_up(&[FAULTS]).unwrap();
+        let worker = std::thread::spawn(|| {
+            attach_thread().unwrap();
+            (0..200_000).for_each(|_| known_loop(2));
+        });
+        while !worker.is_finished() {
+            assert_eq!(scope_in(&Report::take_and_reset().unwrap(), "known loop").events(), [Value::NotCounted]);
+        }
+        worker.join().unwrap();
     }
 
     #[needs(Pmu)]

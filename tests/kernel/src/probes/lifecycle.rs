@@ -30,6 +30,12 @@ tests! {
         assert_eq!(Report::take().unwrap().events().len(), MAX_EVENTS);
     }
 
+    fn a_shut_down_that_comes_first_is_final_too() {
+        shut_down();
+        assert_eq!(set_up(&[]), Err(ProbeError::AlreadySetUp));
+        assert_eq!(attach_thread().unwrap_err(), ProbeError::NotRunning);
+    }
+
     fn before_set_up_a_probe_does_not_even_look_for_its_recorder() {
         let recorder = || -> Option<RecorderRef> { panic!("looked") };
         {
