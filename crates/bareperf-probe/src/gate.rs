@@ -33,3 +33,14 @@ impl<T> Gate<T> {
         None
     }
 }
+
+impl<T, const N: usize> Gate<[T; N]> {
+    /// Slicing the result of `open` instead crashes the optimiser of Rust 1.95 with the feature off.
+    #[inline(always)]
+    pub(crate) const fn items(&self) -> &[T] {
+        #[cfg(feature = "enabled")]
+        return &self.0;
+        #[cfg(not(feature = "enabled"))]
+        &[]
+    }
+}

@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use bareperf::{Tid, current_tid};
 
 use crate::entry_cell::EntryCell;
-use crate::gate::Gate;
+use crate::gate::{ENABLED, Gate};
 use crate::{Entry, ProbeError};
 
 const FREE: u64 = u64::MAX;
@@ -83,9 +83,10 @@ impl<const DEPTH: usize> Lane<DEPTH> {
 /// # Ok::<(), bareperf_probe::ProbeError>(())
 /// ```
 #[derive(Debug)]
-pub struct History<const THREADS: usize, const DEPTH: usize = 1>(
-    Gate<([Lane<DEPTH>; THREADS], AtomicU64)>,
-);
+pub struct History<const THREADS: usize, const DEPTH: usize = 1> {
+    lanes: Gate<[Lane<DEPTH>; THREADS]>,
+    refused: Gate<AtomicU64>,
+}
 
 /// One thread's part of a [`History`].
 #[derive(Clone, Debug)]
@@ -110,7 +111,10 @@ impl<const THREADS: usize, const DEPTH: usize> History<THREADS, DEPTH> {
     /// An empty history.
     #[must_use]
     pub const fn new() -> Self {
-        Self(Gate::new(([const { Lane::new() }; THREADS], AtomicU64::new(0))))
+        Self {
+            lanes: Gate::new([const { Lane::new() }; THREADS]),
+            refused: Gate::new(AtomicU64::new(0)),
+        }
     }
 
     /// Records a text for the calling thread. `format_args!` needs no heap.
@@ -119,7 +123,7 @@ impl<const THREADS: usize, const DEPTH: usize> History<THREADS, DEPTH> {
     /// As for [`record_for`](Self::record_for).
     #[inline]
     pub fn record(&self, text: impl fmt::Display) -> Result<(), ProbeError> {
-        self.0.open().map_or(Ok(()), |_| self.record_for(current_tid(), text))
+        if ENABLED { self.record_for(current_tid(), text) } else { Ok(()) }
     }
 
     /// Records a text for any thread. No write waits, so of two that overlap in one place the later
@@ -129,9 +133,9 @@ impl<const THREADS: usize, const DEPTH: usize> History<THREADS, DEPTH> {
     /// If `THREADS` others have entries. [`refused`](Self::refused) counts these.
     #[inline]
     pub fn record_for(&self, thread: Tid, text: impl fmt::Display) -> Result<(), ProbeError> {
-        let Some((lanes, refused)) = self.0.open() else { return Ok(()) };
-        let known = lanes.iter().find(|lane| lane.owner() == Some(thread));
-        let Some(lane) = known.or_else(|| lanes.iter().find(|lane| lane.claim(thread))) else {
+        let Some(refused) = self.refused.open() else { return Ok(()) };
+        let known = self.lanes().find(|lane| lane.owner() == Some(thread));
+        let Some(lane) = known.or_else(|| self.lanes().find(|lane| lane.claim(thread))) else {
             refused.fetch_add(1, Relaxed);
             return Err(ProbeError::Full { capacity: THREADS });
         };
@@ -157,11 +161,11 @@ impl<const THREADS: usize, const DEPTH: usize> History<THREADS, DEPTH> {
     /// How many entries found no place for their thread.
     #[must_use]
     pub fn refused(&self) -> u64 {
-        self.0.open().map_or(0, |(_, refused)| refused.load(Relaxed))
+        self.refused.open().map_or(0, |refused| refused.load(Relaxed))
     }
 
     fn lanes(&self) -> impl Iterator<Item = &Lane<DEPTH>> {
-        self.0.open().into_iter().flat_map(|(lanes, _)| lanes)
+        self.lanes.items().iter()
     }
 }
 

@@ -3,7 +3,7 @@
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{AcqRel, Acquire};
 
-use crate::gate::Gate;
+use crate::gate::{ENABLED, Gate};
 use crate::tally::NAME_WORDS;
 use crate::text::Text;
 use crate::{ProbeError, Tally, TallySnapshot};
@@ -83,7 +83,7 @@ impl<const N: usize> Tallies<N> {
     }
 
     fn snapshots(&self, reset: bool) -> impl Iterator<Item = TallySnapshot> {
-        self.0.open().into_iter().flatten().filter_map(move |place| {
+        self.0.items().iter().filter_map(move |place| {
             let name = place.name.each_ref().map(|word| word.load(Acquire));
             name.iter()
                 .all(|word| *word != 0)
@@ -92,7 +92,9 @@ impl<const N: usize> Tallies<N> {
     }
 
     fn find(&self, name: &str) -> Result<(&Tally, bool), ProbeError> {
-        let Some(places) = self.0.open() else { return Ok((&INERT, true)) };
+        if !ENABLED {
+            return Ok((&INERT, true));
+        }
         let (text, is_cut) = Text::<NAME_WORDS>::clip(name);
         if is_cut || name.is_empty() || name.bytes().any(|byte| byte == 0) {
             return Err(ProbeError::BadName);
@@ -114,7 +116,8 @@ impl<const N: usize> Tallies<N> {
                 }
             })
         };
-        places
+        self.0
+            .items()
             .iter()
             .find_map(|place| Some((&place.tally, claim(place)?)))
             .ok_or(ProbeError::Full { capacity: N })

@@ -14,7 +14,8 @@ fn main() -> Result<(), ProbeError> {
     scope!("VANISHES");
     scope!(in recorder.handle(), "VANISHES");
     let mut arguments = std::env::args();
-    assert!(branch!(arguments.next().is_some(), "VANISHES"));
+    let has_name = branch!(arguments.next().is_some(), "VANISHES");
+    assert!(has_name);
     assert!(!branch!(in recorder.handle(), arguments.next().is_some()));
     TALLIES.add("VANISHES")?.increment();
     HISTORY.record(format_args!("VANISHES {}", arguments.len()))?;
