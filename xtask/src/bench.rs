@@ -22,8 +22,7 @@ const ROWS: [(&str, &str); 8] = [
 ];
 
 pub fn run() -> Result<()> {
-    let program =
-        |arch: Arch| build::release(arch, &["--package", "bareperf-bench"])?.get("bareperf-bench");
+    let program = |arch: Arch| build::for_guests(arch)?.get("bareperf-bench");
     let mut lines = Command::new(program(Arch::HOST)?).arg("hardware").read()?;
     lines += &Command::new(program(Arch::HOST)?).arg("drains").read()?;
     for guest in [X86_EXACT, ARM_EXACT] {

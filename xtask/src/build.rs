@@ -57,25 +57,29 @@ pub fn static_cargo(arch: Arch) -> Result<Command> {
     Ok(cargo)
 }
 
-/// Static release builds of the targets that `selection` names.
-pub fn release(arch: Arch, selection: &[&str]) -> Result<Programs> {
-    programs(
-        static_cargo(arch)?
-            .args(["build", "--release", "--target", &arch.rust_target()])
-            .args(selection),
-    )
+/// Every program that runs in a guest, optimised and static. One build shares their dependencies.
+pub fn for_guests(arch: Arch) -> Result<Programs> {
+    let mut cargo = static_cargo(arch)?;
+    cargo.args(["build", "--profile=rig", "--target", &arch.rust_target()]);
+    cargo.args(["--workspace", "--exclude=xtask", "--exclude=bareperf-linking"]);
+    programs(cargo.args(["--bins", "--examples", "--test=kernel"]))
 }
 
-/// Builds for this machine in the test profile, which checks for overflow.
-pub fn for_tests(selection: &[&str]) -> Result<Programs> {
-    programs(provision::cargo_for(Arch::HOST)?.args(["test", "--no-run"]).args(selection))
+/// The tests as `cargo test` builds them, with checks for overflow.
+pub fn checked_tests() -> Result<Programs> {
+    programs(provision::cargo_for(Arch::HOST)?.args([
+        "test",
+        "--no-run",
+        "--workspace",
+        "--all-features",
+    ]))
 }
 
 /// A cargo inside the crate that has no libc.
 pub fn no_libc_cargo(arch: Arch) -> Result<Command> {
     let mut cargo = provision::cargo_for(arch)?;
     cargo.current_dir(workspace().join("tests/no-libc")).env_remove("RUSTFLAGS");
-    cargo.env("CARGO_TARGET_DIR", workspace().join("target/no-libc").join(arch.name()));
+    cargo.env("CARGO_TARGET_DIR", workspace().join("target/no-libc"));
     Ok(cargo)
 }
 

@@ -5,9 +5,11 @@ mod doctor;
 mod explain;
 mod expression;
 mod list;
+mod record;
 mod stat;
 mod sys;
 mod text;
+mod watched;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -26,6 +28,8 @@ enum Command {
     Explain(explain::Options),
     /// Count events while a command or a process runs
     Stat(Box<stat::Options>),
+    /// Sample a command or a process, and show its hottest functions
+    Record(Box<record::Options>),
 }
 
 /// A mistake in what the user gave, which ends the command with status 2.
@@ -51,6 +55,7 @@ fn main() -> ExitCode {
         Command::List(options) => list::run(&options, out).map(|()| ExitCode::SUCCESS),
         Command::Explain(options) => explain::run(&options, out).map(|()| ExitCode::SUCCESS),
         Command::Stat(options) => stat::run(&options),
+        Command::Record(options) => record::run(&options),
     };
     result.unwrap_or_else(|error| {
         // The reader, such as `head`, has seen enough.

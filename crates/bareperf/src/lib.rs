@@ -14,7 +14,8 @@
 //! | To | Use |
 //! |---|---|
 //! | Measure code on this thread, in about twenty instructions a read | [`ThreadCounters`] |
-//! | The same, with more events than the CPU has counters | [`MultiplexedCounters`] |
+//! | Run a closure many times, with a count for each | [`ThreadCounters::iterate`] |
+//! | Measure with more events than the CPU has counters | [`MultiplexedCounters`] |
 //! | Count another thread, a process or a CPU; start and stop | [`Counter`], [`Group`] |
 //! | Count on every CPU: the system, a process or a cgroup | [`PerCpu`] |
 //! | Take samples | [`Sampler`], [`PerCpuSampler`] |
@@ -78,8 +79,8 @@ pub use shape::{Dynamic, Fixed, List, Shape};
 pub use sysfs::Sysfs;
 pub use target::Target;
 pub use thread::{
-    Fallback, Fence, Fenced, MultiplexedCounters, MultiplexedRegion, Overhead, ReadPath, Region,
-    ThreadCounters, Unfenced,
+    Fallback, Fence, Fenced, Iteration, MultiplexedCounters, MultiplexedRegion, Overhead, ReadPath,
+    Region, ThreadCounters, Unfenced,
 };
 
 /// Keeps the crate's traits closed, so that they can grow.

@@ -18,6 +18,12 @@ pub struct Request<'a> {
 
 /// One event to open: an [`Event`] or a [`NamedEvent`].
 pub trait AsEvent: Sealed {
+    /// The event with its name. An [`Event`] is named as perf would.
+    fn to_named(&self) -> NamedEvent {
+        let Request { event, named, .. } = self.request();
+        named.cloned().unwrap_or_else(|| (*event).into())
+    }
+
     #[doc(hidden)]
     fn request(&self) -> Request<'_>;
 }

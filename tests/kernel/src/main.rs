@@ -3,6 +3,7 @@
 
 #[cfg(target_arch = "aarch64")]
 mod arm_registers;
+mod benchmarks;
 mod command;
 mod counter;
 #[cfg(target_arch = "x86_64")]
@@ -16,6 +17,7 @@ mod names;
 mod per_cpu;
 mod permissions;
 mod probes;
+mod profile;
 mod sampling;
 mod session;
 mod support;

@@ -35,6 +35,11 @@ pub fn run_if_asked() -> Option<ExitCode> {
             println!("hello");
             return Some(7.into());
         }
+        "two-functions" => two_functions(),
+        "fault-100-on-each-line" => std::io::stdin().lines().for_each(|_| {
+            touch_pages(100);
+            println!();
+        }),
         "wait" => {
             println!("waiting");
             std::thread::sleep(Duration::from_secs(200));
@@ -42,4 +47,22 @@ pub fn run_if_asked() -> Option<ExitCode> {
         other => panic!("no workload {other}"),
     }
     Some(ExitCode::SUCCESS)
+}
+
+/// Spends three quarters of its time in one function, and a quarter in another. They take turns, so
+/// that a change in the machine's speed is the same for both.
+pub fn two_functions() {
+    #[inline(never)]
+    fn three_quarters() {
+        (0..3).for_each(|_| run_instructions(1_500_000));
+    }
+    #[inline(never)]
+    fn one_quarter() {
+        run_instructions(1_500_000);
+    }
+    let end = cpu_time() + Duration::from_millis(1000);
+    while cpu_time() < end {
+        three_quarters();
+        one_quarter();
+    }
 }

@@ -47,6 +47,10 @@ macro_rules! tests {
 
 /// Runs the tests, with the command line of libtest.
 pub fn main() -> ExitCode {
+    // `cargo xtask test` runs them apart, as each user and in each guest.
+    if std::env::var_os("BAREPERF_SKIP_KERNEL_TESTS").is_some() {
+        return ExitCode::SUCCESS;
+    }
     os::disable_huge_pages();
     let mut arguments = Arguments::from_args();
     // Forking is safe only while this is the one thread.

@@ -55,6 +55,7 @@ needs! {
     ExactCounts "an emulator whose counts are exact",
     FastWrap "an emulator that wraps 32-bit counters within seconds",
     RdpmcTraps "an x86 CPU on which rdpmc faults",
+    Optimised "an optimised build",
 }
 
 impl Need {
@@ -88,6 +89,7 @@ impl Need {
                 RawEvent::open(sys::PERF_TYPE_SOFTWARE, 0, |attr| attr.set_exclude_kernel(0))
                     .is_ok()
             }
+            Self::Optimised => !cfg!(debug_assertions),
             Self::Root => os::is_root(),
             Self::Guest => os::is_root() && Self::promised().is_some(),
             Self::TwoCpus => os::allowed_cpus().len() >= 2,

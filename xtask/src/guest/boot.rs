@@ -53,11 +53,7 @@ impl Boot {
     pub fn run(&self, plan: Plan) -> Result<Session> {
         let Guest { name, arch, .. } = self.guest;
         let mut setup = Plan::default();
-        setup.copy(
-            &build::release(arch, &["--package", "bareperf-guest-init"])?
-                .get("bareperf-guest-init")?,
-            "init",
-        );
+        setup.copy(&build::for_guests(arch)?.get("bareperf-guest-init")?, "init");
         // Debian's default of 3 would refuse ordinary users everything.
         setup.write("/proc/sys/kernel/perf_event_paranoid", "2");
         if self.guest.user_access {

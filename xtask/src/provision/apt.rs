@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use parking_lot::ReentrantMutex;
 
 use crate::shell::{Run, cache};
 
@@ -85,6 +86,9 @@ impl Apt {
 
 /// The cached directory `name`, filled on first use. It appears only once it is complete.
 pub fn fetched(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    // apt's private state serves one thread at a time. A fetch may need another, on its own thread.
+    static FETCHING: ReentrantMutex<()> = ReentrantMutex::new(());
+    let _turn = FETCHING.lock();
     let parent = cache("unpacked")?;
     let directory = parent.join(name);
     if !directory.exists() {

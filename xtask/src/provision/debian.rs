@@ -82,7 +82,7 @@ fn needed_libraries(program: &Path) -> Result<Vec<String>> {
     let (endian, sections) = (file.endian(), file.elf_section_table());
     let (entries, strings) = sections.dynamic(endian, &*bytes)?.context("no dynamic section")?;
     let strings = sections.strings(endian, &*bytes, strings)?;
-    let needed = entries.iter().filter(|entry| entry.tag32(endian) == Some(elf::DT_NEEDED));
+    let needed = entries.iter().filter(|entry| entry.d_tag(endian) == elf::DT_NEEDED);
     needed.map(|entry| Ok(str::from_utf8(entry.string(endian, strings)?)?.to_owned())).collect()
 }
 

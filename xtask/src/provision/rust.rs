@@ -10,6 +10,9 @@ use crate::shell::{Run, cache, workspace};
 
 /// `cargo`, in the workspace, able to build for `arch`.
 pub fn cargo_for(arch: Arch) -> Result<Command> {
+    // Two threads must not both install the target.
+    static INSTALLING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+    let _turn = INSTALLING.lock();
     let target = arch.rust_target();
     let mut cargo = Command::new("cargo");
     if !has_std(Path::new("rustc"), &target) {

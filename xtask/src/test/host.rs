@@ -15,30 +15,19 @@ use crate::guest::User;
 use crate::provision::cargo_for;
 use crate::shell::Run;
 
-pub fn run(report: &mut Report, filter: Option<&str>) {
-    if let Err(error) = run_all(report, filter) {
-        report.failure("host", "building", &format!("{error:#}"));
-    }
+/// The tests that plain `cargo test` runs, but for the kernel tests, and those of linking.
+pub fn run_unit_tests(report: &mut Report) -> Result<()> {
+    // Leaving the package out instead would change the features, and build everything again.
+    let mut cargo = cargo_for(Arch::HOST)?;
+    cargo
+        .args(["test", "--workspace", "--all-features", "--no-fail-fast"])
+        .env("BAREPERF_SKIP_KERNEL_TESTS", "1");
+    report.tests("host, unit and doc tests", &mut cargo);
+    super::probes::run(report)
 }
 
-fn run_all(report: &mut Report, filter: Option<&str>) -> Result<()> {
+pub fn run_kernel_tests(report: &mut Report, filter: Option<&str>) -> Result<()> {
     let is_root = fs::metadata("/proc/self")?.uid() == 0;
-    if filter.is_none() {
-        let mut cargo = cargo_for(Arch::HOST)?;
-        cargo.args([
-            "test",
-            "--workspace",
-            "--all-features",
-            "--no-fail-fast",
-            "--exclude",
-            "bareperf-kernel-tests",
-        ]);
-        report.tests("host, unit and doc tests", &mut cargo);
-        if let Err(error) = super::probes::run(report) {
-            report.failure("host, probes", "building", &format!("{error:#}"));
-        }
-    }
-
     // An ordinary user may be unable to enter the workspace.
     let directory = tempfile::tempdir()?;
     fs::set_permissions(&directory, fs::Permissions::from_mode(0o755))?;
@@ -67,9 +56,7 @@ fn run_all(report: &mut Report, filter: Option<&str>) -> Result<()> {
     }
 
     // This run has overflow checks. The exhaustive tests need no root, and have just run as shipped.
-    let checked =
-        crate::build::for_tests(&["--package", "bareperf-kernel-tests", "--test", "kernel"])?
-            .get("kernel")?;
+    let checked = crate::build::checked_tests()?.get("kernel")?;
     let arguments = harness_arguments(filter, &super::suite::EXHAUSTIVE);
     if is_root {
         report.tests("host, root", Command::new(checked).args(arguments).env("PATH", &path));

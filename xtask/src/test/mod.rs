@@ -39,16 +39,29 @@ pub fn run(options: &Options) -> Result<()> {
         options.part.or(options.on.map(|_| Part::Guests)).is_none_or(|only| only == part)
     };
     let filter = options.filter.as_deref();
-    let mut report = Report::default();
-    if wants(Part::Checks) && filter.is_none() {
-        checks::run(&mut report);
-    }
-    if wants(Part::Host) {
-        host::run(&mut report, filter);
-    }
-    if wants(Part::Guests) {
-        guests::run(&mut report, options.on.as_ref().map_or(&GUESTS, std::slice::from_ref), filter);
-    }
+    // Two lanes, so that one builds while the other fetches, links or waits.
+    let (mut report, mut beside) = (Report::default(), Report::default());
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            if wants(Part::Checks) && filter.is_none() {
+                checks::run(&mut beside);
+            }
+            if wants(Part::Host) && filter.is_none() {
+                beside.part("host", host::run_unit_tests);
+            }
+        });
+        if wants(Part::Host) {
+            report.part("host", |report| host::run_kernel_tests(report, filter));
+        }
+        if wants(Part::Guests) {
+            guests::run(
+                &mut report,
+                options.on.as_ref().map_or(&GUESTS, std::slice::from_ref),
+                filter,
+            );
+        }
+    });
+    report.merge(beside);
     if options.part.is_none() && options.on.is_none() {
         report.require_every_test_to_run_somewhere();
     }

@@ -36,14 +36,14 @@ pub fn run(report: &mut Report) -> Result<()> {
             );
         }
     }
-    let program = linking("release", "compiled_out", &[])?;
+    let program = linking("lto", "compiled_out", &[])?;
     ensure!(
         !contains(&fs::read(&program)?, "VANISHES"),
         "a probe that is compiled out left its text"
     );
     report.command(PLACE, "compiled out", &mut Command::new(program));
 
-    let examples = build::release(Arch::HOST, &["--package", "bareperf-probe", "--examples"])?;
+    let examples = build::for_guests(Arch::HOST)?;
     report.command(PLACE, "example allocator", &mut Command::new(examples.get("allocator")?));
     let metrics = tempfile::NamedTempFile::new()?;
     let text = Command::new(examples.get("probes")?).arg("--format=prometheus").read()?;

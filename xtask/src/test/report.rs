@@ -54,6 +54,18 @@ impl Report {
         self.entries.push(Entry { place: place.into(), name: name.into(), verdict });
     }
 
+    /// Runs some tests. An error on the way is one more failure.
+    pub fn part(&mut self, place: &str, run: impl FnOnce(&mut Self) -> Result<()>) {
+        if let Err(error) = run(self) {
+            self.failure(place, "preparing", &format!("{error:#}"));
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.entries.extend(other.entries);
+        self.not_run.extend(other.not_run);
+    }
+
     /// Runs a command that is one test.
     pub fn command(&mut self, place: &str, name: &str, command: &mut Command) {
         self.add_command(place, name, &timed(name, command));

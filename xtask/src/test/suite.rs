@@ -21,22 +21,16 @@ pub struct Suite {
 
 impl Suite {
     pub fn build(arch: Arch, filtered: bool) -> Result<Self> {
-        let kernel_tests =
-            build::release(arch, &["--package", "bareperf-kernel-tests", "--test", "kernel"])?
-                .get("kernel")?;
+        let built = build::for_guests(arch)?;
         let mut programs = Vec::new();
         if !filtered {
             let no_libc = build::no_libc(arch)?;
             for name in build::NO_LIBC_PROGRAMS {
                 programs.push((format!("no-libc {name}"), no_libc.get(name)?));
             }
-            programs.push((
-                "example hot_loop".into(),
-                build::release(arch, &["--example", "hot_loop"])?.get("hot_loop")?,
-            ));
+            programs.push(("example hot_loop".into(), built.get("hot_loop")?));
         }
-        let command = build::release(arch, &["--package", "bareperf-cli"])?.get("bareperf")?;
-        Ok(Self { kernel_tests, command, programs })
+        Ok(Self { kernel_tests: built.get("kernel")?, command: built.get("bareperf")?, programs })
     }
 }
 

@@ -1,8 +1,5 @@
-//! One run: starting the command, and waiting for it, an interval or an interrupt.
+//! One run, and its intervals.
 
-use std::io::ErrorKind;
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -12,20 +9,7 @@ use super::Options;
 use super::counters::{Counters, Measurement};
 use super::detached::Witness;
 use crate::sys::Supervisor;
-
-/// How often to look whether processes that are not our children have ended.
-const POLL: Duration = Duration::from_millis(20);
-
-// A shell's conventions.
-const CANNOT_RUN: u8 = 126;
-const NOT_FOUND: u8 = 127;
-const KILLED: u8 = 128;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Ending {
-    pub status: u8,
-    pub interrupted: bool,
-}
+use crate::watched::{Ending, Watched};
 
 /// What was counted between two moments.
 pub struct Stretch {
@@ -36,14 +20,11 @@ pub struct Stretch {
 }
 
 pub struct Run<'a> {
-    options: &'a Options,
-    supervisor: Supervisor,
     counters: Counters,
     witness: Option<Witness>,
-    child: Option<Child>,
+    watched: Watched<'a>,
     began: Instant,
     reported_until: Duration,
-    interrupted: bool,
 }
 
 impl<'a> Run<'a> {
@@ -56,23 +37,14 @@ impl<'a> Run<'a> {
         let counters = Counters::start(options, events)?;
         let witness = options.counts_command().then(Witness::new).flatten();
         let began = Instant::now();
-        let spawn = |(program, arguments)| supervisor.spawn(Command::new(program).args(arguments));
-        Ok(match options.command.split_first().map(spawn).transpose() {
-            Ok(child) => Ok(Self {
-                options,
-                supervisor,
-                counters,
-                witness,
-                child,
-                began,
-                reported_until: Duration::ZERO,
-                interrupted: false,
-            }),
-            Err(why) => {
-                eprintln!("bareperf: cannot run {}: {why}", options.command[0].display());
-                Err(if why.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN })
-            }
-        })
+        let watched = Watched::start(&options.command, &options.pids, supervisor);
+        Ok(watched.map(|watched| Self {
+            counters,
+            witness,
+            watched,
+            began,
+            reported_until: Duration::ZERO,
+        }))
     }
 
     /// `None` if the next multiple of `interval` comes before the end.
@@ -81,40 +53,7 @@ impl<'a> Run<'a> {
             interval.mul_f64(self.reported_until.div_duration_f64(interval).floor() + 1.0)
         };
         let due = interval.map_or(Duration::MAX, next_multiple);
-        loop {
-            if let Some(status) = self.status()? {
-                // Ctrl-C may have ended the command before its signal was seen here.
-                self.interrupted |= self.supervisor.wait(Duration::ZERO).is_some();
-                return Ok(Some(Ending { status, interrupted: self.interrupted }));
-            }
-            let Some(left) = due.checked_sub(self.began.elapsed()) else { return Ok(None) };
-            let limit =
-                left.min(if self.child.is_some() { Duration::from_secs(3600) } else { POLL });
-            if let Some(interrupt) = self.supervisor.wait(limit) {
-                self.interrupted = true;
-                match &self.child {
-                    Some(child) => interrupt.pass_on(child),
-                    None => {
-                        return Ok(Some(Ending {
-                            status: KILLED + interrupt.signal as u8,
-                            interrupted: true,
-                        }));
-                    }
-                }
-            }
-        }
-    }
-
-    fn status(&mut self) -> Result<Option<u8>> {
-        let pids = &self.options.pids;
-        Ok(match &mut self.child {
-            Some(child) => child.try_wait()?.map(|status| {
-                status
-                    .code()
-                    .map_or_else(|| KILLED + status.signal().unwrap_or(0) as u8, |code| code as u8)
-            }),
-            None => (!pids.is_empty() && !pids.iter().any(|pid| is_running(*pid))).then_some(0),
-        })
+        Ok(self.watched.wait(due.saturating_sub(self.began.elapsed()))?)
     }
 
     /// What was counted since the last call.
@@ -128,12 +67,4 @@ impl<'a> Run<'a> {
             .for_each(|witness| witness.check(&mut measurements));
         Stretch { measurements, end, length }
     }
-}
-
-/// A zombie has ended, unless only its first thread has.
-fn is_running(pid: u32) -> bool {
-    std::fs::read(format!("/proc/{pid}/status")).is_ok_and(|status| {
-        let status = String::from_utf8_lossy(&status);
-        !(status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n"))
-    })
 }

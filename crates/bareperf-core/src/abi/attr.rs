@@ -90,6 +90,45 @@ impl Attr {
         sig_data: 0,
         config3: 0,
     };
+
+    /// The structure as it lies in memory.
+    #[must_use]
+    pub fn to_bytes(&self) -> impl AsRef<[u8]> + use<> {
+        macro_rules! fields {
+            ($($field:expr),+) => { [$(&$field.to_ne_bytes()[..]),+] };
+        }
+        let mut bytes = [0; size_of::<Self>()];
+        fields!(
+            self.type_,
+            self.size,
+            self.config,
+            self.sample_period,
+            self.sample_type.bits(),
+            self.read_format.bits(),
+            self.flags.bits(),
+            self.wakeup_events,
+            self.bp_type,
+            self.config1,
+            self.config2,
+            self.branch_sample_type.bits(),
+            self.sample_regs_user,
+            self.sample_stack_user,
+            self.clockid,
+            self.sample_regs_intr,
+            self.aux_watermark,
+            self.sample_max_stack,
+            self.reserved,
+            self.aux_sample_size,
+            self.aux_action,
+            self.sig_data,
+            self.config3
+        )
+        .into_iter()
+        .flatten()
+        .zip(&mut bytes)
+        .for_each(|(byte, slot)| *slot = *byte);
+        bytes
+    }
 }
 
 bitflags::bitflags! {

@@ -128,7 +128,8 @@ impl Sampling {
         Self::at(Rate::Frequency(hertz))
     }
 
-    const fn at(rate: Rate) -> Self {
+    /// Either of those, for a rate that is chosen at run time.
+    pub const fn at(rate: Rate) -> Self {
         let fields = SampleFields::IP.union(SampleFields::TID).union(SampleFields::TIME);
         Self {
             rate,

@@ -2,6 +2,7 @@
 
 use core::time::Duration;
 
+use bareperf_core::abi::Attr;
 use bareperf_core::record::{Layout, Record, Records};
 use bareperf_linux::process::Limit;
 use bareperf_linux::{Direction, Errno, EventFd, MappedVec, Ring};
@@ -292,6 +293,12 @@ impl Sampler {
     /// The first event, as it was opened.
     pub fn event(&self) -> Event {
         self.first.group.events().first().copied().unwrap_or(Event::DUMMY)
+    }
+
+    /// The first event as the kernel has it, for writing its records to a file.
+    #[must_use]
+    pub fn attr(&self) -> Attr {
+        self.first.group.leader.attr
     }
 
     /// The first event's read format.

@@ -2,6 +2,7 @@
 
 mod counters;
 mod fence;
+mod iterations;
 mod multiplexed;
 mod overhead;
 mod path;
@@ -10,6 +11,7 @@ mod registers;
 
 pub use counters::{Region, ThreadCounters};
 pub use fence::{Fence, Fenced, Unfenced};
+pub use iterations::Iteration;
 pub use multiplexed::{MultiplexedCounters, MultiplexedRegion};
 pub use overhead::Overhead;
 pub use path::{Fallback, ReadPath};

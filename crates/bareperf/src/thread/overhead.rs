@@ -17,7 +17,7 @@ const EMPTY_REGIONS: usize = 256;
 /// # Ok::<(), bareperf::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Overhead<S: Shape = Dynamic>(S::Each<u64>);
+pub struct Overhead<S: Shape = Dynamic>(pub(super) S::Each<u64>);
 
 impl<S: Shape> Overhead<S> {
     /// The cost in each event.
@@ -48,15 +48,23 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
     /// # Errors
     /// As for [`read_raw`](Self::read_raw).
     pub fn calibrate(&self) -> Result<Overhead<S>, Error> {
-        let mut least = S::map(self.events(), |_| u64::MAX);
-        for _ in 0..EMPTY_REGIONS {
-            let counts = self.start()?.stop()?;
-            least
-                .as_mut()
-                .iter_mut()
-                .zip(counts.as_ref())
-                .for_each(|(least, count)| *least = (*least).min(*count));
-        }
-        Ok(Overhead(least))
+        least_of_many(self, || self.start()?.stop())
     }
+}
+
+#[inline(always)]
+pub(super) fn least_of_many<S: Shape, F: Fence>(
+    counters: &ThreadCounters<S, F>,
+    measure: impl Fn() -> Result<S::Each<u64>, Error>,
+) -> Result<Overhead<S>, Error> {
+    let mut least = S::map(counters.events(), |_| u64::MAX);
+    for _ in 0..EMPTY_REGIONS {
+        let counts = measure()?;
+        least
+            .as_mut()
+            .iter_mut()
+            .zip(counts.as_ref())
+            .for_each(|(least, count)| *least = (*least).min(*count));
+    }
+    Ok(Overhead(least))
 }

@@ -5,18 +5,18 @@ mod stat;
 
 use std::process::{Command, Output};
 
-fn bareperf(arguments: &str) -> Command {
+pub fn bareperf(arguments: &str) -> Command {
     let mut command = Command::new("bareperf");
     command.args(arguments.split_whitespace());
     command
 }
 
 /// The status, standard output and standard error.
-fn outcome(command: &mut Command) -> (i32, String, String) {
+pub fn outcome(command: &mut Command) -> (i32, String, String) {
     text(command.output().unwrap())
 }
 
-fn text(output: Output) -> (i32, String, String) {
+pub fn text(output: Output) -> (i32, String, String) {
     (
         output.status.code().unwrap(),
         String::from_utf8(output.stdout).unwrap(),

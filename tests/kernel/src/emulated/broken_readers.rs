@@ -83,22 +83,22 @@ fn failures<const N: usize>(
 }
 
 tests! {
-    #[needs(RdpmcTraps)]
+    #[needs(RdpmcTraps, Optimised)]
     fn a_correct_reader_passes() {
         assert!(failures(|[page, _], _| [until_stable(page, || page.count())]).is_empty());
     }
 
-    #[needs(RdpmcTraps)]
+    #[needs(RdpmcTraps, Optimised)]
     fn no_second_look_at_the_lock() {
         assert!(failures(|[page, _], _| [page.count()]).contains(&vec![Interruption::Reschedule]));
     }
 
-    #[needs(RdpmcTraps)]
+    #[needs(RdpmcTraps, Optimised)]
     fn no_sign_extension() {
         assert!(failures(|[page, _], _| [until_stable(page, || rdpmc(page.index()).wrapping_add(page.offset()))]).contains(&vec![]));
     }
 
-    #[needs(RdpmcTraps)]
+    #[needs(RdpmcTraps, Optimised)]
     fn the_index_loaded_before_the_lock() {
         let wrong = failures(|[page, _], _| loop {
             let (index, lock) = (page.index(), page.lock());
@@ -110,13 +110,13 @@ tests! {
         assert!(wrong.contains(&vec![Interruption::Reschedule]));
     }
 
-    #[needs(RdpmcTraps)]
+    #[needs(RdpmcTraps, Optimised)]
     fn only_the_leaders_lock() {
         let wrong = failures(|[leader, member], _| until_stable(leader, || [leader.count(), member.count()]));
         assert!(!wrong.is_empty() && wrong.iter().all(|schedule| schedule.contains(&Interruption::Wrap)));
     }
 
-    #[needs(RdpmcTraps)]
+    #[needs(RdpmcTraps, Optimised)]
     fn fields_cached_against_the_lock() {
         let wrong = failures(|[page, _], cache| loop {
             if page.lock() != cache.lock.get() {

@@ -38,29 +38,29 @@ fn is_true_with_times([count]: &[Count; 1], moments: &[Moment]) -> bool {
 }
 
 tests! {
-    #[needs(RdpmcTraps)]
+    #[needs(RdpmcTraps, Optimised)]
     fn first_raw_reads() {
         raw_reads(Config::default(), true, ONE);
     }
 
-    #[needs(RdpmcTraps)]
+    #[needs(RdpmcTraps, Optimised)]
     fn raw_reads_of_a_group() {
         raw_reads(Config::default(), false, TWO);
     }
 
-    #[needs(RdpmcTraps)]
+    #[needs(RdpmcTraps, Optimised)]
     fn raw_reads_of_an_unusual_width() {
         raw_reads(Config { width: 40, ..Config::default() }, false, ONE);
     }
 
-    #[needs(RdpmcTraps)]
+    #[needs(RdpmcTraps, Optimised)]
     fn reads_with_times() {
         install(Config::default());
         let open = || ThreadCounters::open(ONE).unwrap();
         assert_always_right(explore(false, open, |counters| counters.read().unwrap(), is_true_with_times));
     }
 
-    #[needs(RdpmcTraps)]
+    #[needs(RdpmcTraps, Optimised)]
     fn fenced_regions() {
         install(Config::default());
         let open = || ThreadCounters::open(ONE).unwrap().fenced();
@@ -71,7 +71,7 @@ tests! {
     }
 
     /// The parts are read in turn, so the sum lies between the truths at the start and the end.
-    #[needs(RdpmcTraps)]
+    #[needs(RdpmcTraps, Optimised)]
     fn raw_reads_on_a_hybrid() {
         install(Config { cores: Cores::IntelHybrid, ..Config::default() });
         let open = || {

@@ -77,12 +77,27 @@ pub fn file_offset(address: usize) -> usize {
 
 /// Mounts a file system that only this process sees. Needs root.
 pub fn mount_privately(kind: &CStr, target: &str) {
+    mount_with_options(kind, target, c"");
+}
+
+/// Mounts a disk of this many bytes that only this process sees. Needs root.
+pub fn mount_small_disk(target: &str, bytes: usize) {
+    mount_with_options(c"tmpfs", target, &CString::new(format!("size={bytes}")).unwrap());
+}
+
+fn mount_with_options(kind: &CStr, target: &str, options: &CStr) {
     let target = CString::new(target).unwrap();
     // SAFETY: every pointer is a C string or null.
     unsafe {
         check(libc::unshare(libc::CLONE_NEWNS));
         check(libc::mount(null(), c"/".as_ptr(), null(), libc::MS_REC | libc::MS_PRIVATE, null()));
-        check(libc::mount(kind.as_ptr(), target.as_ptr(), kind.as_ptr(), 0, null()));
+        check(libc::mount(
+            kind.as_ptr(),
+            target.as_ptr(),
+            kind.as_ptr(),
+            0,
+            options.as_ptr().cast(),
+        ));
     }
 }
 

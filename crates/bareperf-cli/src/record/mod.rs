@@ -1,0 +1,132 @@
+//! `bareperf record`.
+
+mod output;
+mod summary;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use bareperf::{ErrorKind, Pid, Rate};
+use bareperf_profile::{ProfileError, ProfileOptions, Profiler};
+use output::Output;
+
+use crate::bad_input;
+use crate::catalog::TableOptions;
+use crate::sys::Supervisor;
+use crate::watched::Watched;
+
+/// How often to look whether the recording has failed.
+const POLL: Duration = Duration::from_millis(100);
+
+#[derive(Debug, clap::Args)]
+#[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
+pub struct Options {
+    /// The event to sample [default: cycles, or failing that cpu-clock]
+    #[arg(short, long)]
+    event: Option<String>,
+    /// Take about this many samples a second [default: 999]
+    #[arg(short = 'F', long, value_name = "HZ")]
+    freq: Option<NonZeroU64>,
+    /// Take a sample every N events
+    #[arg(short, long, value_name = "N", conflicts_with = "freq")]
+    count: Option<NonZeroU64>,
+    /// Record each sample's callers. --folded and --flamegraph imply this
+    #[arg(short = 'g')]
+    stacks: bool,
+    /// Profile this running process, until it or the command ends
+    #[arg(short, long, group = "what")]
+    pid: Option<u32>,
+    /// The file for `perf report`
+    #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
+    output: PathBuf,
+    /// Also write folded stacks
+    #[arg(long, value_name = "FILE")]
+    folded: Option<PathBuf>,
+    /// Also draw a flame graph, as SVG
+    #[arg(long, value_name = "FILE")]
+    flamegraph: Option<PathBuf>,
+    /// Replace earlier files, instead of keeping each as FILE.old
+    #[arg(long)]
+    overwrite: bool,
+    /// The size of each CPU's ring [default: 256]
+    #[arg(long, value_name = "KIB")]
+    ring_size: Option<u32>,
+    #[command(flatten)]
+    table: TableOptions,
+    /// The command to run
+    #[arg(trailing_var_arg = true, group = "what")]
+    command: Vec<OsString>,
+}
+
+impl Options {
+    fn for_profiler(&self) -> Result<ProfileOptions> {
+        let wants_stacks = self.stacks || self.folded.is_some() || self.flamegraph.is_some();
+        let mut options = Profiler::options().stacks(wants_stacks).perf_data(&self.output);
+        if let Some(text) = &self.event {
+            let [event] = &self.table.catalog()?.resolve(text)?[..] else {
+                return Err(bad_input("that names several events, and a recording samples one"));
+            };
+            options = options.event(event);
+        }
+        let frequency = self.freq.map(|hertz| Rate::Frequency(hertz.get()));
+        if let Some(rate) = frequency.or(self.count.map(|events| Rate::Period(events.get()))) {
+            options = options.rate(rate);
+        }
+        Ok(self
+            .ring_size
+            .into_iter()
+            .fold(options, |options, kib| options.ring_bytes(kib as usize * 1024)))
+    }
+}
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let settings = options.for_profiler()?;
+    let paths = [Some(&options.output), options.folded.as_ref(), options.flamegraph.as_ref()];
+    output::ensure_distinct(paths.into_iter().flatten())?;
+    // Before the profiler's thread starts, so that it takes no signal.
+    let supervisor = Supervisor::new()?;
+    let mut perf_data = Output::make_room(&options.output)?;
+    let mut folded = options.folded.as_deref().map(Output::create).transpose()?;
+    let mut flame_graph = options.flamegraph.as_deref().map(Output::create).transpose()?;
+
+    let started =
+        options.pid.map_or_else(|| settings.start_at_exec(), |pid| settings.attach(Pid::new(pid)));
+    let profiler = started.map_err(|error| match &error {
+        ProfileError::Sampling(why)
+            if matches!(why.kind(), ErrorKind::InvalidInput | ErrorKind::NoSuchTarget) =>
+        {
+            bad_input(error)
+        }
+        ProfileError::Create { .. } => bad_input(error),
+        _ => error.into(),
+    })?;
+    let mut watched = match Watched::start(&options.command, options.pid.as_slice(), supervisor) {
+        Ok(watched) => watched,
+        Err(status) => return Ok(status.into()),
+    };
+    perf_data.keep();
+    let status = loop {
+        match watched.wait(POLL)? {
+            Some(ending) => break ending.status,
+            None if options.command.is_empty() && profiler.has_ended() => break 0,
+            None => {}
+        }
+    };
+
+    let profile = profiler.finish()?;
+    let mut report = summary::format(&profile);
+    report += &perf_data.finish(options.overwrite)?;
+    if let Some((output, file)) = &mut folded {
+        report += &output.fill(|| profile.write_folded(file), options.overwrite)?;
+    }
+    if let Some((output, file)) = flame_graph.as_mut().filter(|_| profile.samples() != 0) {
+        report += &output.fill(|| profile.write_flame_graph(file), options.overwrite)?;
+    }
+    std::io::stderr().write_all(report.as_bytes())?;
+    Ok(status.into())
+}

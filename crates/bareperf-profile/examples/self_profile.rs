@@ -1,0 +1,39 @@
+//! A program that profiles itself, and writes folded stacks to standard output.
+//!
+//! `RUSTFLAGS="-C force-frame-pointers=yes" cargo run --release --example self_profile`
+
+use std::collections::BTreeMap;
+use std::hint::black_box;
+use std::thread;
+
+use bareperf_profile::Profiler;
+
+fn numbers(count: u64) -> impl Iterator<Item = u64> {
+    (0..count).map(|number| number.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29))
+}
+
+#[inline(never)]
+fn sort_numbers() {
+    let mut list: Vec<u64> = numbers(8_000_000).collect();
+    list.sort_unstable();
+    black_box(list);
+}
+
+#[inline(never)]
+fn count_remainders() {
+    let mut counts = BTreeMap::<u64, u32>::new();
+    numbers(3_000_000).for_each(|number| *counts.entry(number % 50_000).or_default() += 1);
+    black_box(counts);
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let profiler = Profiler::options().start()?;
+    let sorter = thread::Builder::new().name("sorter".into()).spawn(sort_numbers)?;
+    count_remainders();
+    sorter.join().map_err(|_| "the sorter panicked")?;
+    let profile = profiler.finish()?;
+
+    profile.write_folded(std::io::stdout())?;
+    profile.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    Ok(())
+}

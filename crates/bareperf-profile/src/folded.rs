@@ -1,0 +1,40 @@
+//! The format of folded stacks, which has no way to escape anything.
+
+/// The thread and the frames, outermost first, with `;` between them.
+pub(crate) fn stack(thread: &str, frames: impl Iterator<Item = String>) -> String {
+    // With no space in it, the thread cannot start a comment.
+    let thread = if thread.is_empty() {
+        "[unnamed]".into()
+    } else {
+        frame(thread).replace(char::is_whitespace, "_")
+    };
+    frames.fold(thread, |line, name| line + ";" + &frame(&name))
+}
+
+fn frame(name: &str) -> String {
+    // XML cannot hold these at all.
+    let is_forbidden =
+        |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}');
+    let name = name.trim().replace(';', ":").replace(is_forbidden, "\u{fffd}");
+    match name.rsplit_once(' ') {
+        // A number at the end would be read as a count.
+        Some((start, end))
+            if end.chars().all(|letter| letter.is_ascii_digit() || letter == '.') =>
+        {
+            format!("{start}_{end}")
+        }
+        _ => name,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_name_can_forge_a_frame_a_line_or_a_count() {
+        let frames = ["<[u8; 4] as Sum>::sum", "two\nlines", "worker 12"].map(String::from);
+        assert_eq!(
+            super::stack("# a;b", frames.into_iter()),
+            "#_a:b;<[u8: 4] as Sum>::sum;two\u{fffd}lines;worker_12"
+        );
+    }
+}
