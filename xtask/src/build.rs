@@ -65,6 +65,15 @@ pub fn for_guests(arch: Arch) -> Result<Programs> {
     programs(cargo.args(["--bins", "--examples", "--test=kernel"]))
 }
 
+/// Programs of the crate that has the benchmark's peers.
+pub fn peers(arch: Arch, selection: &[&str]) -> Result<Programs> {
+    let mut cargo = static_cargo(arch)?;
+    cargo
+        .current_dir(workspace().join("tests/peers"))
+        .env("CARGO_TARGET_DIR", workspace().join("target/peers"));
+    programs(cargo.args(["build", "--release", "--target", &arch.rust_target()]).args(selection))
+}
+
 /// The tests as `cargo test` builds them, with checks for overflow.
 pub fn checked_tests() -> Result<Programs> {
     programs(provision::cargo_for(Arch::HOST)?.args([
@@ -83,7 +92,7 @@ pub fn no_libc_cargo(arch: Arch) -> Result<Command> {
     Ok(cargo)
 }
 
-pub const NO_LIBC_PROGRAMS: [&str; 3] = ["allocator", "count", "never_panics"];
+pub const NO_LIBC_PROGRAMS: [&str; 5] = ["allocator", "bare", "count", "never_panics", "smallest"];
 
 pub fn no_libc(arch: Arch) -> Result<Programs> {
     let built = programs(no_libc_cargo(arch)?.args([

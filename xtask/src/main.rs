@@ -24,14 +24,14 @@ enum Task {
     Test(test::Options),
     /// Run an example in a guest that has a PMU
     Guest(guest::example::Options),
-    /// Measure reads and drains
-    Bench,
+    /// Measure each read, probe and drain, beside its floor and its peers
+    Bench(bench::Options),
 }
 
 fn main() -> Result<()> {
     match Arguments::parse().task {
         Task::Test(options) => test::run(&options),
         Task::Guest(options) => guest::example::run(&options),
-        Task::Bench => bench::run(),
+        Task::Bench(options) => bench::run(&options),
     }
 }

@@ -7,10 +7,12 @@
 #![cfg(target_arch = "aarch64")]
 #![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod fast_read;
 mod register;
 
 use aarch64_cpu::asm::barrier;
 use aarch64_cpu::registers::{CNTVCT_EL0, Readable};
+pub use fast_read::{read_count, read_counts, read_timed};
 pub use register::Register;
 
 /// The register width for which the fast read is specialised. The kernel extends it to 64 bits.
@@ -61,4 +63,14 @@ pub fn timestamp_is_steady() -> bool {
 #[inline(always)]
 pub fn add_from_one_thread(word: &core::sync::atomic::AtomicU64, amount: u64) {
     word.fetch_add(amount, core::sync::atomic::Ordering::Relaxed);
+}
+
+/// Defines a function for a hot path's rare call.
+#[macro_export]
+macro_rules! rarely_called {
+    (fn $($rest:tt)+) => {
+        #[cold]
+        #[inline(never)]
+        fn $($rest)+
+    };
 }

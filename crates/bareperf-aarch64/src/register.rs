@@ -4,8 +4,8 @@
 
 use core::arch::asm;
 
-/// The 31 event counters are followed by the cycle counter.
-const REGISTERS: u32 = 32;
+/// A page numbers the 31 event counters from 1, and then the cycle counter.
+pub(crate) const LAST_INDEX: u32 = 32;
 
 /// A counter register: `PMEVCNTR0_EL0` to `PMEVCNTR30_EL0`, then `PMCCNTR_EL0`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,8 +16,7 @@ impl Register {
     #[inline(always)]
     #[must_use]
     pub const fn from_index(index: u32) -> Option<Self> {
-        let number = index.wrapping_sub(1);
-        if number < REGISTERS { Some(Self(number)) } else { None }
+        if matches!(index, 1..=LAST_INDEX) { Some(Self(index)) } else { None }
     }
 
     /// Every register here holds a count.
@@ -43,42 +42,47 @@ impl Register {
     #[inline(always)]
     #[must_use]
     pub unsafe fn read(self) -> u64 {
-        let value: u64;
-        // SAFETY: `from_index` keeps the jump inside the table, whose entries are three
-        // instructions each, and the caller vouches for the register. Without `nomem` the compiler
-        // keeps the read between the loads of the page's lock.
-        unsafe {
-            // A register's name is part of the instruction, hence the table. The selector
-            // PMSELR_EL0 would need an `isb`, and a read in a signal handler would overwrite it.
-            asm!(
-                "adr {value}, 2f",
-                "add {value}, {value}, {words:w}, uxtw #2",
-                "br {value}",
-                "2:",
-                ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30",
-                "hint #36", // `bti j`, where branch targets are enforced
-                "mrs {value}, pmevcntr\\n\\()_el0",
-                "b 3f",
-                ".endr",
-                "hint #36",
-                "mrs {value}, pmccntr_el0",
-                "3:",
-                words = in(reg) self.0.wrapping_mul(3),
-                value = out(reg) value,
-                options(nostack, preserves_flags),
-            );
-        }
-        value
+        // SAFETY: the index is in range, and the caller vouches for the register.
+        unsafe { read_index(self.0.into(), &mut 0) }
     }
+}
 
-    /// `offset` plus the register, sign-extended from [`USUAL_WIDTH`](crate::USUAL_WIDTH) bits.
-    ///
-    /// # Safety
-    /// As for [`read`](Self::read).
-    #[inline(always)]
-    #[must_use]
-    pub unsafe fn add_to(self, offset: i64) -> i64 {
-        // SAFETY: the caller's promise.
-        offset.wrapping_add(i64::from(unsafe { self.read() } as i32))
+/// The register that a page's `index` names. With 0 there is none, and `lock` is lowered to a value
+/// that the page never has again, so that the caller's second look at it fails.
+///
+/// # Safety
+/// `index` must be at most [`LAST_INDEX`], and otherwise as for [`Register::read`].
+#[inline(always)]
+pub(crate) unsafe fn read_index(index: u64, lock: &mut u32) -> u64 {
+    let value: u64;
+    // SAFETY: the caller keeps the jump inside the table, whose entries are four instructions
+    // each. Without `nomem` the compiler keeps the read between the loads of the page's lock.
+    unsafe {
+        // A register's name is part of the instruction, hence the table. The selector PMSELR_EL0
+        // would need an `isb`, and a read in a signal handler would overwrite it.
+        asm!(
+            "adr {value}, 2f",
+            "add {value}, {value}, {index}, lsl #4",
+            "br {value}",
+            "2:",
+            "hint #36", // `bti j`, where branch targets are enforced
+            "sub {lock:w}, {lock:w}, #1",
+            "b 3f",
+            "udf #0",
+            ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30",
+            "hint #36",
+            "mrs {value}, pmevcntr\\n\\()_el0",
+            "b 3f",
+            "udf #0",
+            ".endr",
+            "hint #36",
+            "mrs {value}, pmccntr_el0",
+            "3:",
+            index = in(reg) index,
+            lock = inout(reg) *lock,
+            value = out(reg) value,
+            options(nostack, preserves_flags),
+        );
     }
+    value
 }

@@ -93,6 +93,13 @@ impl Count {
         Duration::from_nanos(self.times.running)
     }
 
+    /// Both times in nanoseconds, which spares a hot loop two divisions.
+    #[inline]
+    #[must_use]
+    pub const fn times(&self) -> Times {
+        self.times
+    }
+
     /// The count, scaled for multiplexing where that is needed.
     #[inline]
     #[must_use]

@@ -50,6 +50,17 @@ impl Fd {
         }
     }
 
+    /// One read of whole words, made in line: a return after a system call is often mispredicted.
+    /// A failure reads nothing.
+    #[inline(always)]
+    pub fn read_words<'b>(&self, buffer: &'b mut [MaybeUninit<u64>]) -> &'b [u64] {
+        // SAFETY: as in `read_uninit`.
+        unsafe {
+            let len = syscall!(read, self.0, buffer.as_mut_ptr(), size_of_val(buffer)).unwrap_or(0);
+            core::slice::from_raw_parts(buffer.as_ptr().cast(), (len / 8).min(buffer.len()))
+        }
+    }
+
     /// Reads a directory's next entries, and returns how many bytes they take.
     pub(crate) fn read_entries(&self, buffer: &mut [u8]) -> Result<usize, Errno> {
         // SAFETY: the kernel writes at most `len` bytes to the buffer.

@@ -41,4 +41,4 @@ pub use fork::ProcessToken;
 pub use mapped_vec::MappedVec;
 pub use poll::{PollFd, poll};
 pub use ring::{Direction, Pieces, Ring};
-pub use user_read::{CounterPages, Snapshot, Unreadable};
+pub use user_read::{CounterPages, PagesView, Snapshot, Unreadable};

@@ -31,12 +31,13 @@ impl<T> MappedVec<T> {
         Self { memory: None, len: 0, items: PhantomData }
     }
 
-    /// Makes sure that the next push succeeds.
-    pub fn reserve_one(&mut self) -> Result<(), Errno> {
-        let needed = size_of::<T>().saturating_mul(self.len.saturating_add(1));
+    /// Makes sure that this many more pushes succeed.
+    pub fn reserve(&mut self, more: usize) -> Result<(), Errno> {
+        let needed = size_of::<T>().saturating_mul(self.len.saturating_add(more));
         let roomy =
             || needed.max(arch::MIN_PAGE_SIZE).checked_next_power_of_two().ok_or(Errno::ENOMEM);
         match &mut self.memory {
+            None if needed == 0 => {}
             Some(memory) if memory.len() >= needed => {}
             Some(memory) => memory.grow(roomy()?)?,
             None => self.memory = Some(Anonymous::new(roomy()?)?),
@@ -46,7 +47,7 @@ impl<T> MappedVec<T> {
 
     /// Appends an item, or drops it if there is no memory.
     pub fn push(&mut self, item: T) -> Result<(), Errno> {
-        self.reserve_one()?;
+        self.reserve(1)?;
         // SAFETY: the memory is page-aligned, and now has room for one more item.
         unsafe { self.start().add(self.len).write(item) };
         self.len += 1;

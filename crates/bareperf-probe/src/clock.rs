@@ -20,7 +20,7 @@ pub(crate) fn now_ns() -> u64 {
 /// The timestamp counter where its rate is steady, and the kernel's clock elsewhere.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Clock {
-    uses_counter: bool,
+    pub(crate) uses_counter: bool,
     /// This many ticks took this many nanoseconds.
     ticks: u64,
     nanoseconds: u64,

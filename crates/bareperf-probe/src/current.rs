@@ -1,7 +1,7 @@
 //! How the short form of a probe finds its thread's recorder.
 
 use crate::RecorderRef;
-use crate::block::Published;
+use crate::published::Published;
 
 type Lookup = fn() -> Option<RecorderRef>;
 
@@ -53,7 +53,7 @@ mod thread_local {
     /// If the probes are not running, there is no memory, or the thread is exiting.
     pub fn attach_thread() -> Result<RecorderRef, ProbeError> {
         if !ENABLED {
-            return Ok(RecorderRef(None));
+            return Recorder::attach().map(|inert| inert.handle());
         }
         let attach = |owned: &Cell<Option<Recorder>>| {
             if let Some(attached) = CURRENT.get() {

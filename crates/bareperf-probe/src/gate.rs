@@ -3,7 +3,7 @@
 pub(crate) const ENABLED: bool = cfg!(feature = "enabled");
 
 /// A `T`, or with the feature off nothing at all, so that the code behind it is dead.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Gate<T>(
     #[cfg(feature = "enabled")] T,
     #[cfg(not(feature = "enabled"))] core::marker::PhantomData<T>,
@@ -19,6 +19,15 @@ impl<T> Gate<T> {
     pub(crate) const fn open(&self) -> Option<&T> {
         Some(&self.0)
     }
+
+    pub(crate) fn try_new<E>(make: impl FnOnce() -> Result<T, E>) -> Result<Self, E> {
+        make().map(Self)
+    }
+
+    #[inline(always)]
+    pub(crate) fn map<U>(&self, convert: impl FnOnce(&T) -> U) -> Gate<U> {
+        Gate(convert(&self.0))
+    }
 }
 
 #[cfg(not(feature = "enabled"))]
@@ -31,6 +40,15 @@ impl<T> Gate<T> {
     #[inline(always)]
     pub(crate) const fn open(&self) -> Option<&T> {
         None
+    }
+
+    pub(crate) fn try_new<E>(_: impl FnOnce() -> Result<T, E>) -> Result<Self, E> {
+        Ok(Self(core::marker::PhantomData))
+    }
+
+    #[inline(always)]
+    pub(crate) fn map<U>(&self, _: impl FnOnce(&T) -> U) -> Gate<U> {
+        Gate(core::marker::PhantomData)
     }
 }
 

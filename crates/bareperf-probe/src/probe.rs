@@ -1,30 +1,30 @@
 //! What a probe does when it is hit.
+//!
+//! Where a thread reads all the events from registers, its scopes run functions made for that
+//! number of events. Those call nothing unless a read is interrupted, and so need no stack frame.
 
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::compiler_fence;
+use core::marker::PhantomData;
+use core::ptr;
+use core::sync::atomic::Ordering::Relaxed;
 
-use bareperf_linux::arch::add_from_one_thread as add;
+use bareperf_linux::arch::{self, add_from_one_thread};
 
-use crate::block::{Lease, Slot};
+use crate::block::{Attached, Claim, ScopeId};
 use crate::setup::{SHARED, is_running};
+use crate::sums::add_alone;
 use crate::thread_events::Begin;
-use crate::{RecorderRef, Site};
+use crate::{MAX_EVENTS, RecorderRef, Site};
 
-/// An open scope, which drop closes.
-#[derive(Debug)]
-pub struct Scope(Option<Open>);
+// The C convention tells the compiler that these never unwind, which spares each site a landing pad.
+pub(crate) type Opener = extern "C" fn(&mut Scope, Attached, &'static Site);
+type Closer = extern "C" fn(&Scope, Claim);
 
+/// An open scope, which drop closes. It is known by its address, so it must not move once entered.
 #[derive(Debug)]
-struct Open {
-    site: &'static Site,
-    lease: Lease,
-    slot: &'static Slot,
-    begin: Begin,
-    ticks: u64,
-}
+pub struct Scope(Option<(Closer, Claim, Begin)>);
 
 impl Scope {
-    /// A scope that has not begun. It is opened in place, since a move would copy all of it.
+    /// A scope that has not begun.
     #[inline(always)]
     pub const fn idle() -> Self {
         Self(None)
@@ -34,57 +34,92 @@ impl Scope {
     #[inline(always)]
     pub fn enter(&mut self, site: &'static Site, recorder: impl FnOnce() -> Option<RecorderRef>) {
         if is_running() {
-            open(&mut self.0, site, recorder().and_then(|recorder| recorder.0));
+            match recorder().and_then(RecorderRef::attached) {
+                Some(thread) => thread.opener()(self, thread, site),
+                None => count_unattached(site, None),
+            }
         }
+    }
+
+    #[inline(always)]
+    fn id(&self) -> ScopeId {
+        ScopeId(ptr::from_ref(self).addr())
     }
 }
 
 impl Drop for Scope {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(open) = &self.0 {
-            close(open);
+        if let Some((close, claim, _)) = self.0 {
+            close(self, claim);
         }
     }
 }
 
-/// The clock is read last here and first in `close`, so the time leaves out reading the counters.
-#[inline(never)]
-fn open(scope: &mut Option<Open>, site: &'static Site, lease: Option<Lease>) {
-    let attached = lease.and_then(|lease| {
-        lease.with(|block, events| {
-            let Some(slot) = block.slots.get(site.index_in(block.sites)) else { return };
-            // A signal handler that comes between this load and store has closed its scope again.
-            if slot.is_open.load(Relaxed) {
-                return add(&slot.sums.other_hits, 1);
-            }
-            slot.is_open.store(true, Relaxed);
-            compiler_fence(SeqCst);
-            let open = scope.insert(Open { site, lease, slot, begin: Begin::Unread, ticks: 0 });
-            events.begin(&mut open.begin);
-            open.ticks = block.clock.ticks();
-        })
-    });
-    if attached.is_none() {
-        count_unattached(site, None);
+/// The opener for a thread that reads this many events, and the time, from registers.
+pub(crate) fn opener(fast_events: Option<usize>) -> Opener {
+    const FAST: [Opener; MAX_EVENTS + 1] = [
+        open_fast::<0>,
+        open_fast::<1>,
+        open_fast::<2>,
+        open_fast::<3>,
+        open_fast::<4>,
+        open_fast::<5>,
+        open_fast::<6>,
+    ];
+    fast_events.and_then(|events| FAST.get(events).copied()).unwrap_or(open_general)
+}
+
+// The clock is read last on opening and first on closing, so the time leaves out the counters' reads.
+
+extern "C" fn open_fast<const N: usize>(scope: &mut Scope, thread: Attached, site: &'static Site) {
+    let Some(claim) = thread.claim(site, scope.id()) else { return };
+    let Some(counts) = thread.read_registers::<N>() else { return begin_general(scope, claim) };
+    scope.0 = Some((close_fast::<N>, claim, Begin::InSlot));
+    claim.slot().set_begin(&counts);
+    claim.slot().began_at.set(arch::timestamp());
+}
+
+extern "C" fn close_fast<const N: usize>(scope: &Scope, claim: Claim) {
+    let Some(thread) = claim.holder(scope.id()) else { return claim.count_abandoned() };
+    let slot = claim.slot();
+    slot.add_ticks_until(arch::timestamp());
+    let Some(counts) = thread.read_registers::<N>() else {
+        return end_general(claim, thread, &Begin::InSlot);
+    };
+    for ((sum, end), begin) in slot.sums.events.iter().zip(counts).zip(&slot.begin) {
+        add_alone(sum, end.wrapping_sub(begin.get()));
+    }
+    add_alone(&slot.sums.whole_calls, 1);
+    claim.release();
+}
+
+extern "C" fn open_general(scope: &mut Scope, thread: Attached, site: &'static Site) {
+    if let Some(claim) = thread.claim(site, scope.id()) {
+        begin_general(scope, claim);
     }
 }
 
 #[inline(never)]
-fn close(open: &Open) {
-    let Open { site, lease, slot, begin, ticks } = open;
-    let closed = lease.with(|block, events| {
-        // Counters of different CPUs can be a little apart.
-        let ticks = block.clock.ticks().saturating_sub(*ticks);
-        events.end(begin, &slot.sums);
-        add(&slot.sums.ticks, ticks);
-        add(&slot.sums.hits, 1);
-        compiler_fence(SeqCst);
-        slot.is_open.store(false, Relaxed);
-    });
-    if closed.is_none() {
-        count_unattached(site, None);
-    }
+extern "C" fn begin_general(scope: &mut Scope, claim: Claim) {
+    let Some(thread) = claim.holder(scope.id()) else { return };
+    scope.0 = Some((close_general, claim, thread.with_events(|events| events.begin(claim.slot()))));
+    claim.slot().began_at.set(thread.clock().ticks());
+}
+
+extern "C" fn close_general(scope: &Scope, claim: Claim) {
+    let (Some(thread), Some((.., begin))) = (claim.holder(scope.id()), &scope.0) else {
+        return claim.count_abandoned();
+    };
+    claim.slot().add_ticks_until(thread.clock().ticks());
+    end_general(claim, thread, begin);
+}
+
+#[inline(never)]
+extern "C" fn end_general(claim: Claim, thread: Attached, begin: &Begin) {
+    thread.with_events(|events| events.end(begin, claim.slot()));
+    add_alone(&claim.slot().sums.hits, 1);
+    claim.release();
 }
 
 /// Counts how a branch fell, and returns that.
@@ -95,25 +130,23 @@ pub fn count_branch(
     recorder: impl FnOnce() -> Option<RecorderRef>,
 ) -> bool {
     if is_running() {
-        count(site, is_taken, recorder().and_then(|recorder| recorder.0));
+        match recorder().and_then(RecorderRef::attached).and_then(|thread| thread.slot(site)) {
+            Some(slot) => add_from_one_thread(
+                if is_taken { &slot.sums.hits } else { &slot.sums.other_hits },
+                1,
+            ),
+            None => count_unattached(site, Some(is_taken)),
+        }
     }
     is_taken
 }
 
-#[inline(never)]
-fn count(site: &'static Site, is_taken: bool, lease: Option<Lease>) {
-    match lease
-        .and_then(|lease| lease.with(|block, _| block.slots.get(site.index_in(block.sites)))?)
-    {
-        Some(slot) => add(if is_taken { &slot.sums.hits } else { &slot.sums.other_hits }, 1),
-        None => count_unattached(site, Some(is_taken)),
-    }
-}
-
 /// A branch needs no counters, so it still learns how it fell.
 #[cold]
-fn count_unattached(site: &'static Site, is_taken: Option<bool>) {
-    let Some(Slot { sums, .. }) =
+#[inline(never)]
+#[allow(improper_ctypes_definitions, reason = "only Rust calls it")]
+pub(crate) extern "C" fn count_unattached(site: &'static Site, is_taken: Option<bool>) {
+    let Some(sums) =
         SHARED.get().and_then(|shared| shared.unattached.get(site.index_in(Site::all())))
     else {
         return;
@@ -124,7 +157,7 @@ fn count_unattached(site: &'static Site, is_taken: Option<bool>) {
 
 /// Stands in for a scope that is compiled out, so that turning probes on breaks no build.
 #[derive(Debug, Default)]
-pub struct NoScope(core::marker::PhantomData<Scope>);
+pub struct NoScope(PhantomData<Scope>);
 
 impl Drop for NoScope {
     #[inline(always)]

@@ -4,8 +4,8 @@ use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::ProbeError;
-use crate::block::{Lease, Owner};
-use crate::gate::ENABLED;
+use crate::block::{Attached, Lease, Owner};
+use crate::gate::Gate;
 use crate::setup::{SHARED, is_running};
 use crate::thread_events::ThreadEvents;
 
@@ -21,11 +21,11 @@ pub(crate) static NARROWED: AtomicU8 = AtomicU8::new(0);
 /// A signal handler may hit probes, but must not drop a recorder: the probe that it interrupted
 /// would fault.
 #[derive(Debug)]
-pub struct Recorder(Option<Owner>);
+pub struct Recorder(Gate<Owner>);
 
 /// What a probe needs of a [`Recorder`]. Once that is dropped, hits count as unattached.
 #[derive(Clone, Copy, Debug)]
-pub struct RecorderRef(pub(crate) Option<Lease>);
+pub struct RecorderRef(Gate<Lease>);
 
 static_assertions::assert_not_impl_any!(Recorder: Send, Sync);
 static_assertions::assert_not_impl_any!(RecorderRef: Send, Sync);
@@ -40,20 +40,20 @@ impl Recorder {
     /// # Errors
     /// If the probes are not running, or there is no memory.
     pub fn attach() -> Result<Self, ProbeError> {
-        if !ENABLED {
-            return Ok(Self(None));
-        }
-        let shared = SHARED.get().filter(|_| is_running()).ok_or(ProbeError::NotRunning)?;
-        let events = ThreadEvents::open(shared.events);
-        NARROWED.fetch_or(events.narrowed(), Relaxed);
-        Owner::new(shared.clock, events).map(Some).map(Self)
+        Gate::try_new(|| {
+            let shared = SHARED.get().filter(|_| is_running()).ok_or(ProbeError::NotRunning)?;
+            let events = ThreadEvents::open(shared.events);
+            NARROWED.fetch_or(events.narrowed(), Relaxed);
+            Owner::new(shared.clock, events)
+        })
+        .map(Self)
     }
 
     /// A copyable reference, for probes on this thread.
     #[inline]
     #[must_use]
     pub fn handle(&self) -> RecorderRef {
-        RecorderRef(self.0.as_ref().map(Owner::lease))
+        RecorderRef(self.0.map(Owner::lease))
     }
 }
 
@@ -61,8 +61,13 @@ impl RecorderRef {
     /// Why the chosen event at this position could not open on this thread, if it could not.
     #[must_use]
     pub fn unavailable(&self, event: usize) -> Option<bareperf::Error> {
-        self.0?.with(|_, events| {
+        self.attached()?.with_events(|events| {
             events.unavailable.iter().find(|(position, _)| *position == event).map(|(_, why)| *why)
-        })?
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn attached(self) -> Option<Attached> {
+        self.0.open()?.attached()
     }
 }

@@ -1,15 +1,17 @@
 //! Starting and stopping the probes.
 
-use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicU8, AtomicU64};
 
 use bareperf::{Event, NamedEvent};
 use bareperf_linux::MappedVec;
 
 use crate::ProbeError;
-use crate::block::{self, Published, Slot};
 use crate::clock::Clock;
 use crate::gate::ENABLED;
+use crate::published::Published;
+use crate::slot::for_each_site;
+use crate::sums::Sums;
 
 /// The most events that probes count.
 pub const MAX_EVENTS: usize = 6;
@@ -32,9 +34,9 @@ pub(crate) struct Shared {
     pub(crate) events: &'static [NamedEvent],
     pub(crate) clock: Clock,
     /// The hits on threads that are not attached. Every thread writes here.
-    pub(crate) unattached: &'static [Slot],
+    pub(crate) unattached: &'static [Sums<AtomicU64>],
     /// The totals at the last reset.
-    pub(crate) baseline: &'static [Slot],
+    pub(crate) baseline: &'static [Sums<AtomicU64>],
 }
 
 #[inline(always)]
@@ -52,7 +54,7 @@ pub fn set_up(events: &[Event]) -> Result<(), ProbeError> {
     start(events.iter().map(|event| (*event).into()))
 }
 
-/// [`set_up`], for events by name.
+/// [`set_up`], for events by name. One generic function could not take an empty list.
 ///
 /// # Errors
 /// As for [`set_up`].
@@ -65,11 +67,13 @@ fn start(mut events: impl ExactSizeIterator<Item = NamedEvent>) -> Result<(), Pr
         return Ok(());
     } else if events.len() > MAX_EVENTS {
         return Err(ProbeError::TooManyEvents);
+    } else if STAGE.load(SeqCst) != Stage::Fresh as u8 {
+        return Err(ProbeError::AlreadySetUp);
     }
     let (mut list, mut shared) = (MappedVec::new(), MappedVec::new());
     events.try_for_each(|event| list.push(event)).map_err(ProbeError::no_memory)?;
-    let (unattached, baseline) = (block::new_slots()?, block::new_slots()?);
-    shared.reserve_one().map_err(ProbeError::no_memory)?;
+    let (unattached, baseline) = (for_each_site()?, for_each_site()?);
+    shared.reserve(1).map_err(ProbeError::no_memory)?;
     let clock = Clock::calibrate();
     // Nothing after this can fail, so a failure leaks nothing and can be tried again.
     if STAGE.fetch_max(Stage::Starting as u8, SeqCst) != Stage::Fresh as u8 {

@@ -14,7 +14,8 @@ pub enum SiteKind {
 
 /// Where a probe stands.
 #[derive(Debug)]
-#[repr(C)]
+// A size that is a power of two spares each probe a multiplication.
+#[repr(C, align(64))]
 pub struct Site {
     kind: SiteKind,
     /// Gives the path of a function nested in the probed one. No constant can yet.

@@ -1,14 +1,17 @@
 //! One thread's counters for the chosen events.
 
+use core::cell::Cell;
 use core::sync::atomic::AtomicU64;
 
 use bareperf::{
     Count, Error, ErrorKind, Event, MultiplexedCounters, NamedEvent, ThreadCounters, Times, Value,
 };
-use bareperf_linux::arch::add_from_one_thread as add;
+
+use bareperf_linux::PagesView;
 
 use crate::MAX_EVENTS;
-use crate::block::Sums;
+use crate::slot::Slot;
+use crate::sums::add_alone;
 
 #[derive(Debug)]
 #[allow(clippy::large_enum_variant, reason = "there is no heap to box them on")]
@@ -28,12 +31,12 @@ pub(crate) struct ThreadEvents {
     pub(crate) unavailable: heapless::Vec<(usize, Error), MAX_EVENTS>,
 }
 
-/// The counters at the start of a scope.
-#[derive(Debug)]
+/// How a scope's first read went. The raw counts are in its slot.
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Begin {
     Unread,
-    Whole([u64; MAX_EVENTS]),
-    Timed([(u64, Times); MAX_EVENTS]),
+    InSlot,
+    Multiplexed([Times; MAX_EVENTS]),
 }
 
 impl ThreadEvents {
@@ -95,90 +98,66 @@ impl ThreadEvents {
             .fold(0, |bits, (_, position)| bits | 1 << (position % 8))
     }
 
-    #[inline(always)]
-    pub(crate) fn begin(&self, begin: &mut Begin) {
-        match &self.counters {
-            Counters::None => {}
-            Counters::Pinned(counters) => {
-                if let Ok(counts) = &counters.read_raw() {
-                    *begin = Begin::Whole(first(counts, |count| *count));
-                }
-            }
-            Counters::Multiplexed(counters) => *begin = begin_multiplexed(counters),
-        }
+    /// The number of chosen events and their pages, if the fast read can read them all.
+    pub(crate) fn in_registers(&self) -> Option<(usize, PagesView)> {
+        let pages = match &self.counters {
+            Counters::None => PagesView::empty(),
+            Counters::Pinned(counters) => counters.fast_pages()?,
+            Counters::Multiplexed(_) => return None,
+        };
+        self.unavailable.is_empty().then_some((self.positions.len(), pages))
+    }
+
+    pub(crate) fn begin(&self, slot: &Slot) -> Begin {
+        let begun = match &self.counters {
+            Counters::None => Ok(Begin::Unread),
+            Counters::Pinned(counters) => counters.read_raw().map(|counts| {
+                slot.set_begin(&counts);
+                Begin::InSlot
+            }),
+            Counters::Multiplexed(counters) => counters.read().map(|counts| {
+                slot.begin.iter().zip(&counts).for_each(|(begin, count)| begin.set(count.raw()));
+                Begin::Multiplexed(core::array::from_fn(|event| {
+                    counts.get(event).map_or(Times::ZERO, Count::times)
+                }))
+            }),
+        };
+        begun.unwrap_or(Begin::Unread)
     }
 
     /// Adds what was counted since `begin`, and notes what was not.
-    #[inline(always)]
-    pub(crate) fn end(&self, begin: &Begin, sums: &Sums<AtomicU64>) {
-        let add_at = |sums: &[AtomicU64], position: usize, amount: u64| {
-            sums.get(position).map_or((), |sum| add(sum, amount))
-        };
-        let mut note = |position: usize, value: Value| {
-            let (Value::Exact(count) | Value::Scaled(count)) = value else {
-                return add_at(&sums.missed, position, 1);
-            };
-            add_at(&sums.events, position, count);
-            add_at(&sums.counted, position, 1);
-            if matches!(value, Value::Scaled(_)) {
-                add_at(&sums.scaled, position, 1);
+    pub(crate) fn end(&self, begin: &Begin, slot: &Slot) {
+        let mut values = [Value::NotCounted; MAX_EVENTS];
+        let stretches = values.iter_mut().zip(slot.begin.iter().map(Cell::get));
+        match (&self.counters, begin) {
+            (Counters::Pinned(counters), Begin::InSlot) => {
+                for ((value, begin), end) in stretches.zip(counters.read_raw().iter().flatten()) {
+                    *value = Value::Exact(end.wrapping_sub(begin));
+                }
             }
-        };
-        let was_read = match (&self.counters, begin) {
-            (Counters::Pinned(counters), Begin::Whole(begin)) => {
-                counters.read_raw().as_ref().is_ok_and(|end| {
-                    let counts = end
-                        .iter()
-                        .zip(begin)
-                        .map(|(end, begin)| Value::Exact(end.wrapping_sub(*begin)));
-                    self.positions
-                        .iter()
-                        .zip(counts)
-                        .for_each(|(position, count)| note(*position, count));
-                    true
-                })
+            (Counters::Multiplexed(counters), Begin::Multiplexed(times)) => {
+                let begins = stretches.zip(times).zip(counters.events());
+                for ((((value, raw), times), event), end) in
+                    begins.zip(counters.read().iter().flatten())
+                {
+                    *value = (*end - Count::new(event, raw, *times)).value();
+                }
             }
-            (Counters::Multiplexed(counters), Begin::Timed(begin)) => {
-                self.end_multiplexed(counters, begin, &mut note)
-            }
-            _ => false,
-        };
-        self.positions
-            .iter()
-            .filter(|_| !was_read)
-            .for_each(|position| note(*position, Value::NotCounted));
-        self.unavailable.iter().for_each(|(position, _)| note(*position, Value::NotCounted));
-    }
-
-    #[inline(never)]
-    fn end_multiplexed(
-        &self,
-        counters: &MultiplexedCounters,
-        begin: &[(u64, Times)],
-        note: &mut dyn FnMut(usize, Value),
-    ) -> bool {
-        let Ok(end) = counters.read() else { return false };
-        for ((end, (raw, times)), (event, position)) in
-            end.iter().zip(begin).zip(counters.events().iter().zip(&self.positions))
-        {
-            note(*position, (*end - Count::new(event, *raw, *times)).value());
+            _ => {}
         }
-        true
+        let unavailable =
+            self.unavailable.iter().map(|(position, _)| (position, Value::NotCounted));
+        for (position, value) in self.positions.iter().zip(values).chain(unavailable) {
+            let add = |sums: &[AtomicU64], amount: u64| {
+                sums.get(*position).map_or((), |sum| add_alone(sum, amount))
+            };
+            let (Value::Exact(count) | Value::Scaled(count)) = value else {
+                add(&slot.sums.missed, 1);
+                continue;
+            };
+            add(&slot.sums.events, count);
+            add(&slot.sums.counted, 1);
+            add(&slot.sums.scaled, matches!(value, Value::Scaled(_)).into());
+        }
     }
-}
-
-#[inline(never)]
-fn begin_multiplexed(counters: &MultiplexedCounters) -> Begin {
-    let times = |count: &Count| Times {
-        enabled: count.time_enabled().as_nanos() as u64,
-        running: count.time_running().as_nanos() as u64,
-    };
-    counters.read().map_or(Begin::Unread, |counts| {
-        Begin::Timed(first(&counts, |count| (count.raw(), times(count))))
-    })
-}
-
-#[inline(always)]
-fn first<T, U: Default>(items: &[T], convert: impl Fn(&T) -> U) -> [U; MAX_EVENTS] {
-    core::array::from_fn(|index| items.get(index).map(&convert).unwrap_or_default())
 }

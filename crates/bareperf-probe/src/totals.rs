@@ -1,12 +1,12 @@
 //! Each site's totals over all threads.
 
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use core::time::Duration;
 
 use bareperf::{Derived, Event, Ratio, Value};
 
-use crate::block::{Block, Sums};
+use crate::block::Block;
 use crate::setup::Shared;
+use crate::sums::Sums;
 use crate::{MAX_EVENTS, Site};
 
 /// What a [`scope!`](crate::scope) has measured.
@@ -48,19 +48,25 @@ impl ScopeTotals {
         for (total, ((counted, missed), scaled)) in
             sums.events.into_iter().zip(calls).take(chosen.len())
         {
-            let _ = events.push(event_total(total, counted, missed, scaled));
+            let _ = events.push(event_total(
+                total,
+                counted.wrapping_add(sums.whole_calls),
+                missed,
+                scaled,
+            ));
         }
         let values = || chosen.iter().map(|named| named.event()).zip(events.iter().copied());
         let ipc = |above: (&Event, Value)| {
             values().find_map(|below| Derived::InstructionsPerCycle.between(above, below))
         };
+        let instructions_per_cycle = values().find_map(ipc);
         Self {
             site,
-            calls: sums.hits.wrapping_add(sums.other_hits),
+            calls: sums.whole_calls.wrapping_add(sums.hits).wrapping_add(sums.other_hits),
             unattached: sums.unattached,
             time: shared.map_or(Duration::ZERO, |shared| shared.clock.duration(sums.ticks)),
-            instructions_per_cycle: { values().find_map(ipc) },
-            events: events.clone(),
+            instructions_per_cycle,
+            events,
         }
     }
 
@@ -106,27 +112,8 @@ impl BranchTotals {
 }
 
 /// A site's sums since the last reset.
-///
-/// A reset only raises the baseline, so threads go on undisturbed, and whatever one reset does not
-/// see is left for the next.
-pub(crate) fn sums_of(index: usize, shared: &Shared, reset: bool) -> Sums<u64> {
-    let (mut sums, mut before) = (Sums::<u64>::default(), Sums::<u64>::default());
-    let Some(baseline) = shared.baseline.get(index) else { return sums };
-    before
-        .iter_mut()
-        .zip(baseline.sums.iter())
-        .for_each(|(before, base)| *before = base.load(Acquire));
-    for slot in Block::all()
-        .map(|block| block.slots)
-        .chain([shared.unattached])
-        .filter_map(|slots| slots.get(index))
-    {
-        sums.iter_mut()
-            .zip(slot.sums.iter())
-            .for_each(|(sum, part)| *sum = sum.wrapping_add(part.load(Relaxed)));
-    }
-    for ((sum, before), base) in sums.iter_mut().zip(before.iter()).zip(baseline.sums.iter()) {
-        *sum = sum.saturating_sub(if reset { base.fetch_max(*sum, AcqRel) } else { *before });
-    }
-    sums
+pub(crate) fn sums_of(site: &Site, shared: &Shared, reset: bool) -> Option<Sums<u64>> {
+    let index = site.index_in(Site::all());
+    let threads = Block::all().filter_map(|block| block.sums(index));
+    Some(shared.baseline.get(index)?.gain_of(threads.chain(shared.unattached.get(index)), reset))
 }

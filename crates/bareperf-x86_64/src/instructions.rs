@@ -54,30 +54,9 @@ impl Register {
         high << 32 | low
     }
 
-    /// `offset` plus the register, sign-extended from [`USUAL_WIDTH`](crate::USUAL_WIDTH) bits.
-    ///
-    /// # Safety
-    /// As for [`read`](Self::read).
     #[inline(always)]
-    #[must_use]
-    pub unsafe fn add_to(self, mut offset: i64) -> i64 {
-        // SAFETY: as in `read`.
-        unsafe {
-            // Left to the compiler, the sums of a group sink below all its reads, and spill.
-            asm!(
-                "rdpmc",
-                "movsx rdx, dx",
-                "shl rdx, 32",
-                "add {sum}, rax",
-                "add {sum}, rdx",
-                sum = inout(reg) offset,
-                in("ecx") self.0,
-                out("rax") _,
-                out("rdx") _,
-                options(nostack),
-            );
-        }
-        offset
+    pub(crate) const fn number(self) -> u32 {
+        self.0
     }
 }
 

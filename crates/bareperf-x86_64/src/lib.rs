@@ -7,8 +7,10 @@
 #![cfg(target_arch = "x86_64")]
 #![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod fast_read;
 mod instructions;
 
+pub use fast_read::{read_count, read_counts, read_timed};
 pub use instructions::{Register, add_from_one_thread, fence, timestamp};
 
 /// The register width of current Intel and AMD cores, for which the fast read is specialised.
@@ -42,4 +44,17 @@ pub fn timestamp_is_steady() -> bool {
     x86::cpuid::CpuId::new()
         .get_advanced_power_mgmt_info()
         .is_some_and(|power| power.has_invariant_tsc())
+}
+
+/// Defines a function for a hot path's rare call, with the convention that disturbs the caller least.
+///
+/// That of Windows preserves `rdi` and `rsi`, so the caller need not move its arguments out of them.
+#[macro_export]
+macro_rules! rarely_called {
+    (fn $($rest:tt)+) => {
+        #[cold]
+        #[inline(never)]
+        #[allow(improper_ctypes_definitions, reason = "only Rust calls it")]
+        extern "win64" fn $($rest)+
+    };
 }

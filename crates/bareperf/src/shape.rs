@@ -3,6 +3,8 @@
 use core::fmt::{self, Debug};
 use core::ops::{Deref, DerefMut};
 
+use bareperf_linux::CounterPages;
+
 use crate::MAX_EVENTS;
 use crate::sealed::Sealed;
 
@@ -19,6 +21,9 @@ pub trait Shape: Sealed + Debug + Copy {
         items: &Self::Each<T>,
         convert: impl FnMut(&T) -> U,
     ) -> Self::Each<U>;
+
+    #[doc(hidden)]
+    fn read_counts(pages: &CounterPages, len: usize) -> Option<Self::Each<u64>>;
 }
 
 /// The shape of a handle opened from an array. Its results are arrays.
@@ -47,6 +52,11 @@ impl<const N: usize> Shape for Fixed<N> {
     ) -> [U; N] {
         items.each_ref().map(convert)
     }
+
+    #[inline(always)]
+    fn read_counts(pages: &CounterPages, _: usize) -> Option<[u64; N]> {
+        pages.read_counts()
+    }
 }
 
 impl Shape for Dynamic {
@@ -63,6 +73,15 @@ impl Shape for Dynamic {
         convert: impl FnMut(&T) -> U,
     ) -> List<U> {
         List::collect(items.iter().map(convert))
+    }
+
+    #[inline(always)]
+    fn read_counts(pages: &CounterPages, len: usize) -> Option<List<u64>> {
+        let mut counts = heapless::Vec::new();
+        for slot in 0..len {
+            counts.push(pages.read_count(slot)?).ok()?;
+        }
+        Some(List(counts))
     }
 }
 

@@ -3,14 +3,19 @@
 #![allow(unsafe_code, reason = "the bare loop")]
 
 use std::hint::black_box;
-use std::time::Instant;
 
 use bareperf::{Error, Event, SampleFields, Sampler, Sampling, Target};
 use bareperf_rig::workload::{page_size, touch_pages_below_frames};
 
-const SAMPLES: u64 = 2000;
-const ROUNDS: usize = 201;
-const RING_BYTES: usize = 512 << 10;
+use crate::Role;
+use crate::allocations::charged;
+use crate::timing::Contender;
+
+/// The size of each contender's ring.
+pub const RING_BYTES: usize = 256 << 10;
+/// The frames in a call chain.
+pub const FRAMES: u16 = 18;
+const SAMPLES: u64 = 1000;
 
 #[inline(never)]
 fn drain(sampler: &mut Sampler) -> Result<(u64, u64), Error> {
@@ -62,32 +67,79 @@ unsafe fn bare<const CHAINS: bool>(page: *const u64, data: *const u64) -> (u64, 
     }
 }
 
-/// The median nanoseconds a sample, for the library and for the bare loop, which take turns.
-pub fn nanoseconds<const CHAINS: bool>() -> Result<[f64; 2], Error> {
-    let sampling = Sampling::period(1)
-        .fields(SampleFields::IP | SampleFields::TID | SampleFields::TIME | SampleFields::PERIOD);
-    let sampling = if CHAINS { sampling.max_frames(18) } else { sampling }.ring_bytes(RING_BYTES);
-    let mut sampler =
-        Sampler::open(Event::PAGE_FAULTS.user(), Target::calling_thread(), &sampling)?;
-    let fd = sampler.descriptors().next().expect("a descriptor").raw();
-    let page = bareperf_rig::reference::map_ring(fd, page_size() + RING_BYTES);
-    // SAFETY: the ring is mapped, and the sampling above gives it that layout.
-    let bare = || unsafe { bare::<CHAINS>(black_box(page), page.wrapping_byte_add(page_size())) };
-    let mut times = [Vec::new(), Vec::new()];
-    for _ in 0..ROUNDS {
-        sampler.start()?;
-        touch_pages_below_frames(SAMPLES, 20);
-        sampler.stop()?;
-        // Both find the records in the cache.
-        let expected = bare();
-        let start = Instant::now();
-        black_box(bare());
-        let middle = Instant::now();
-        let drained = drain(&mut sampler)?;
-        for (times, time) in times.iter_mut().zip([middle.elapsed(), middle - start]) {
-            times.push(time.as_secs_f64() * 1e9 / expected.1 as f64);
-        }
-        assert!(drained == expected && expected.1 >= SAMPLES);
+/// A second mapping of a contender's ring.
+#[derive(Debug)]
+pub struct Ring {
+    page: *const u64,
+    data: *const u64,
+}
+
+impl Ring {
+    /// Maps the ring of this event.
+    pub fn of(fd: i32) -> Self {
+        let page = bareperf_rig::reference::map_ring(fd, page_size() + RING_BYTES);
+        Self { page, data: page.wrapping_byte_add(page_size()) }
     }
-    Ok(times.map(crate::median))
+
+    /// Brings the unread records into the cache, whose misses would hide the cost of decoding.
+    pub fn warm(&self) {
+        // SAFETY: the head and the tail are in the first page, and each index is within the data.
+        unsafe {
+            let [head, tail] =
+                [128, 129].map(|word| self.page.add(word).read_volatile() as usize / 8);
+            (tail..head)
+                .for_each(|word| _ = self.data.add(word % (RING_BYTES / 8)).read_volatile());
+        }
+    }
+}
+
+/// Takes the page faults that fill a ring for one round.
+pub fn fault() {
+    touch_pages_below_frames(SAMPLES, u64::from(FRAMES) + 2);
+}
+
+/// The samples of a drain that gave this sum and count.
+pub fn checked((sum, samples): (u64, u64)) -> u64 {
+    assert!(black_box(sum) != 0 && samples >= SAMPLES, "only {samples} samples");
+    samples
+}
+
+fn open(chains: bool) -> Result<Sampler, Error> {
+    let fields = SampleFields::IP | SampleFields::TID | SampleFields::TIME | SampleFields::PERIOD;
+    let sampling = Sampling::period(1).fields(fields).ring_bytes(RING_BYTES);
+    let sampling = if chains { sampling.max_frames(FRAMES) } else { sampling };
+    charged(|| Sampler::open(Event::PAGE_FAULTS.user(), Target::calling_thread(), &sampling))
+}
+
+fn fill(sampler: &Sampler, ring: &Ring) {
+    sampler.start().map(|()| fault()).and_then(|()| sampler.stop()).expect("sampling");
+    ring.warm();
+}
+
+fn ring_of(sampler: &Sampler) -> Ring {
+    Ring::of(sampler.descriptors().next().expect("a descriptor").raw())
+}
+
+pub(crate) fn ours(chains: bool) -> Result<Contender, Error> {
+    let mut sampler = open(chains)?;
+    let ring = ring_of(&sampler);
+    Ok(Contender::new(Role::Ours, move |stopwatch| {
+        fill(&sampler, &ring);
+        stopwatch(&mut || checked(drain(&mut sampler).expect("a drain")));
+    }))
+}
+
+pub(crate) fn floor<const CHAINS: bool>() -> Result<Contender, Error> {
+    let mut sampler = open(CHAINS)?;
+    let ring = ring_of(&sampler);
+    Ok(Contender::new(Role::Floor, move |stopwatch| {
+        fill(&sampler, &ring);
+        let mut drained = (0, 0);
+        stopwatch(&mut || {
+            // SAFETY: the ring is mapped, and `open` gave it that layout.
+            drained = unsafe { bare::<CHAINS>(black_box(ring.page), ring.data) };
+            checked(drained)
+        });
+        assert_eq!(drain(&mut sampler), Ok(drained));
+    }))
 }

@@ -2,56 +2,79 @@
 
 use std::mem::MaybeUninit;
 
-use bareperf::{Count, Counter, Fence, Fixed, ThreadCounters};
-use bareperf_probe::RecorderRef;
+use bareperf::{Count, Counter, Error, Event, Fence, Fixed, Group, Target, ThreadCounters};
+use bareperf_probe::{Recorder, RecorderRef};
 
-/// The value is returned as it would be bare. The wrapper lets [`nothing`] have the same type.
-pub type Subject<A, R> = fn(&A) -> MaybeUninit<R>;
+use crate::allocations::charged;
 
 #[inline(always)]
-fn or_abort<T>(result: Result<T, bareperf::Error>) -> MaybeUninit<T> {
+fn or_abort<T>(result: Result<T, Error>) -> MaybeUninit<T> {
+    // The value is returned as it would be bare. The wrapper lets an empty function have its type.
     MaybeUninit::new(result.unwrap_or_else(|_| std::process::abort()))
 }
 
 #[inline(never)]
-pub fn read<F: Fence>(counters: &ThreadCounters<Fixed<1>, F>) -> MaybeUninit<u64> {
+pub(crate) fn read<F: Fence>(counters: &ThreadCounters<Fixed<1>, F>) -> MaybeUninit<u64> {
     or_abort(counters.read_raw().map(|[count]| count))
 }
 
 #[inline(never)]
-pub fn read_four(counters: &ThreadCounters<Fixed<4>>) -> MaybeUninit<[u64; 4]> {
+pub(crate) fn read_group<const N: usize>(
+    counters: &ThreadCounters<Fixed<N>>,
+) -> MaybeUninit<[u64; N]> {
     or_abort(counters.read_raw())
 }
 
 #[inline(never)]
-pub fn read_with_times(counters: &ThreadCounters<Fixed<1>>) -> MaybeUninit<Count> {
+pub(crate) fn read_with_times(counters: &ThreadCounters<Fixed<1>>) -> MaybeUninit<Count> {
     or_abort(counters.read().map(|[count]| count))
 }
 
 #[inline(never)]
-pub fn empty_region(counters: &ThreadCounters<Fixed<2>>) -> MaybeUninit<[u64; 2]> {
+pub(crate) fn empty_region(counters: &ThreadCounters<Fixed<2>>) -> MaybeUninit<[u64; 2]> {
     or_abort(counters.measure(|| ()).map(|((), counts)| counts))
 }
 
 #[inline(never)]
-pub fn read_by_syscall(counter: &Counter) -> MaybeUninit<u64> {
+pub(crate) fn read_by_syscall(counter: &Counter) -> MaybeUninit<u64> {
     or_abort(counter.read_raw())
 }
 
 #[inline(never)]
-pub fn empty_scope(recorder: &Option<RecorderRef>) -> MaybeUninit<()> {
+pub(crate) fn read_group_by_syscall(group: &Group<Fixed<4>>) -> MaybeUninit<[u64; 4]> {
+    or_abort(group.read_raw())
+}
+
+#[inline(never)]
+pub(crate) fn empty_scope(recorder: &Option<RecorderRef>) -> MaybeUninit<()> {
     bareperf_probe::scope!(in *recorder);
     MaybeUninit::new(())
 }
 
+/// The short form, which finds the recorder in thread-local storage.
 #[inline(never)]
-pub fn nothing<A, R>(_: &A) -> MaybeUninit<R> {
-    MaybeUninit::uninit()
+pub(crate) fn empty_short_scope(_: &()) -> MaybeUninit<()> {
+    bareperf_probe::scope!();
+    MaybeUninit::new(())
 }
 
-#[cfg(target_arch = "x86_64")]
-#[inline(never)]
-pub fn thousand_instructions(_: &()) -> MaybeUninit<()> {
-    bareperf_rig::workload::run_instructions(1000);
-    MaybeUninit::new(())
+pub(crate) fn in_user_space<const N: usize>(
+    event: Event,
+) -> Result<ThreadCounters<Fixed<N>>, Error> {
+    ThreadCounters::open([event; N])?.require_user_space()
+}
+
+pub(crate) fn running(event: Event) -> Result<Counter, Error> {
+    charged(|| {
+        let counter = Counter::open(event, Target::calling_thread())?;
+        counter.start().map(|()| counter)
+    })
+}
+
+/// Sets the probes up, which a process can do once.
+pub(crate) fn recorder(events: &[Event]) -> Recorder {
+    let recorder =
+        bareperf_probe::set_up(events).and_then(|()| Recorder::attach()).expect("a recorder");
+    assert!(recorder.handle().unavailable(0).is_none(), "the probe counts nothing");
+    recorder
 }

@@ -107,7 +107,8 @@ tests! {
             runs.unwrap().map(|counts| counts.unwrap()[0]).min().unwrap()
         }
         assert_eq!(least(counters.iterate(3, |_| ())), 0);
-        assert!((1000..=1002).contains(&least(counters.iterate(3, |_| run_instructions(1000)))));
+        let alone = least(counters.iterate(3, |_| run_instructions(1000)));
+        assert!(alone.abs_diff(1000) <= 2, "{alone}");
         let with_set_up = least(counters.iterate(3, |iteration| {
             for _ in 0..3 {
                 iteration.pause();

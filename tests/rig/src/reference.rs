@@ -52,11 +52,15 @@ impl RawEvent {
         read_words(self.file.as_raw_fd()).try_into().expect("three words")
     }
 
-    /// A copy of the event's page, which is mapped on first use and stays.
+    /// The event's page, which is mapped on first use and stays.
+    pub fn page_address(&self) -> *const u8 {
+        self.page.get_or_init(|| map_ring(self.file.as_raw_fd(), 1).cast()).cast()
+    }
+
+    /// A copy of that page.
     pub fn page(&self) -> perf_event_mmap_page {
-        let page = *self.page.get_or_init(|| map_ring(self.file.as_raw_fd(), 1).cast());
         // SAFETY: the page is mapped.
-        unsafe { page.read_volatile() }
+        unsafe { self.page_address().cast::<perf_event_mmap_page>().read_volatile() }
     }
 
     pub(crate) fn offers_clock(&self) -> bool {

@@ -32,7 +32,7 @@ pub const ARM_EXACT: Guest = Guest {
     offers: "Pmu Instructions UserReads Counters64 ExactCounts Perf",
 };
 
-const X86: Guest = Guest {
+pub const X86: Guest = Guest {
     name: "x86-6.12",
     arch: Arch::X86_64,
     kernel: Kernel::V6_12,
@@ -42,9 +42,6 @@ const X86: Guest = Guest {
     user_access: false,
     offers: "NoPmu RdpmcTraps QuickTraps",
 };
-
-/// For the benchmark: its TSC counts instructions.
-pub const X86_EXACT: Guest = Guest { name: "x86-6.12-exact", icount_shift: Some(0), ..X86 };
 
 pub const GUESTS: [Guest; 5] = [
     ARM_EXACT,

@@ -7,10 +7,13 @@ use anyhow::Result;
 
 use super::report::Report;
 use super::suite::{EXHAUSTIVE, Suite, harness_arguments};
-use crate::guest::{Boot, Guest, Plan, Session, User};
+use crate::bench::{self, Figures};
+use crate::build;
+use crate::guest::{ARM_EXACT, Boot, Guest, Plan, Session, User, X86};
 
 const AS_ROOT: &str = "root";
 const AS_USER: &str = "ordinary user";
+const BENCHMARK: &str = "instruction counts";
 
 pub fn run(report: &mut Report, guests: &[Guest], filter: Option<&str>) {
     // They run in a guest only if the host could not run them.
@@ -20,7 +23,7 @@ pub fn run(report: &mut Report, guests: &[Guest], filter: Option<&str>) {
         match Boot::prepare(*guest) {
             Err(why) => report.not_run(guest.name, &why),
             Ok(boot) => match plan(&boot, guest, filter, skipped) {
-                Ok(plan) => ready.push((guest.name, boot, plan)),
+                Ok(plan) => ready.push((guest, boot, plan)),
                 Err(error) => report.failure(guest.name, "building", &format!("{error:#}")),
             },
         }
@@ -30,11 +33,11 @@ pub fn run(report: &mut Report, guests: &[Guest], filter: Option<&str>) {
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {
-                while let Some((name, boot, plan)) = next() {
+                while let Some((guest, boot, plan)) = next() {
                     let started = Instant::now();
                     let session = boot.run(plan);
-                    eprintln!("{name}: {} s", started.elapsed().as_secs());
-                    record(&mut report.lock().expect("no worker panics"), name, session);
+                    eprintln!("{}: {} s", guest.name, started.elapsed().as_secs());
+                    record(&mut report.lock().expect("no worker panics"), guest, session);
                 }
             });
         }
@@ -55,10 +58,14 @@ fn plan(boot: &Boot, guest: &Guest, filter: Option<&str>, skipped: &[&str]) -> R
     for (label, program) in &suite.programs {
         plan.run(label, User::Nobody, program, &[]);
     }
+    if filter.is_none() && [ARM_EXACT.name, X86.name].contains(&guest.name) {
+        let benchmark = build::for_guests(guest.arch)?.get("bareperf-bench")?;
+        plan.run(BENCHMARK, User::Root, &benchmark, &["instructions".into()]);
+    }
     Ok(plan)
 }
 
-fn record(report: &mut Report, guest: &str, session: Result<Session>) {
+fn record(report: &mut Report, &Guest { name: guest, arch, .. }: &Guest, session: Result<Session>) {
     let session = match session {
         Ok(session) => session,
         Err(error) => return report.failure(guest, "booting", &format!("{error:#}")),
@@ -66,6 +73,14 @@ fn record(report: &mut Report, guest: &str, session: Result<Session>) {
     for (label, transcript) in &session.steps {
         match label.as_str() {
             AS_ROOT | AS_USER => report.add_tests(&format!("{guest}, {label}"), transcript),
+            BENCHMARK if transcript.success => {
+                report.check(&format!("{guest}, {AS_ROOT}"), BENCHMARK, || {
+                    let figures = Figures::parse(&(bench::sizes()? + &transcript.text));
+                    bench::check_limits(&figures, |row| {
+                        row.ends_with(arch.name()) || !row.contains('-')
+                    })
+                })
+            }
             _ => report.add_command(&format!("{guest}, {AS_USER}"), label, transcript),
         }
     }

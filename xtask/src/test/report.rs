@@ -61,6 +61,14 @@ impl Report {
         }
     }
 
+    /// Runs a function that is one test.
+    pub fn check(&mut self, place: &str, name: &str, check: impl FnOnce() -> Result<()>) {
+        match check() {
+            Ok(()) => self.add(place, name, Verdict::Passed),
+            Err(error) => self.failure(place, name, &format!("{error:#}")),
+        }
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.entries.extend(other.entries);
         self.not_run.extend(other.not_run);

@@ -3,5 +3,5 @@
 mod pages;
 mod seqlock;
 
-pub use pages::CounterPages;
+pub use pages::{CounterPages, PagesView};
 pub use seqlock::{Snapshot, Unreadable};

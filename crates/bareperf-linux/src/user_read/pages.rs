@@ -28,15 +28,15 @@ type Distances = [Distance; CounterPages::SLOTS];
 #[repr(C)]
 struct Directory {
     zeros: Page,
-    /// The pages that passed the checks for a fast raw read.
-    raw: Distances,
-    /// The pages that passed the checks for a fast read with times.
-    timed: Distances,
+    /// The pages that passed the checks for the fast reads.
+    armed: Distances,
     /// Every page.
     mapped: Distances,
     in_opening_process: AtomicBool,
     note: AtomicU64,
 }
+
+const ARMED: usize = core::mem::offset_of!(Directory, armed);
 
 static_assertions::const_assert!(size_of::<Directory>() <= arch::MIN_PAGE_SIZE);
 
@@ -49,6 +49,33 @@ pub struct CounterPages {
 }
 
 static_assertions::assert_not_impl_any!(CounterPages: Send, Sync);
+
+/// The fast read of some [`CounterPages`], or of none.
+#[derive(Clone, Copy, Debug)]
+pub struct PagesView(*const u8);
+
+impl PagesView {
+    /// Its reads all give `None`.
+    #[must_use]
+    pub fn empty() -> Self {
+        static ZEROS: [AtomicU64; size_of::<Directory>() / 8] = [const { AtomicU64::new(0) }; _];
+        Self(ptr::with_exposed_provenance(ZEROS.as_ptr().expose_provenance()))
+    }
+
+    /// See [`CounterPages::read_counts`].
+    ///
+    /// # Safety
+    /// The pages must not have been dropped.
+    #[inline(always)]
+    #[must_use]
+    pub unsafe fn read_counts<const N: usize>(self) -> Option<[u64; N]> {
+        if N > CounterPages::SLOTS {
+            return None;
+        }
+        // SAFETY: the table is long enough, and `arm` puts only checked pages in it.
+        unsafe { arch::read_counts::<ARMED, N>(self.0) }
+    }
+}
 
 /// A pointer to one table of the directory.
 macro_rules! table {
@@ -90,40 +117,56 @@ impl CounterPages {
     ///
     /// # Safety
     /// All the machine's cores must be of one kind.
-    pub unsafe fn arm(&mut self, slot: usize) {
+    pub unsafe fn arm(&self, slot: usize) {
         let base = self.base();
         let distance = self.distance(table!(base, mapped), slot);
-        let page = Self::page_at(base, distance);
-        if page.suits_fast_reads() {
-            self.set_distance(table!(base, timed), slot, distance);
-            if page.is_on_counting_register() {
-                self.set_distance(table!(base, raw), slot, distance);
-            }
+        if Self::page_at(base, distance).suits_fast_reads() {
+            // One store, and always of the same value, so a signal handler may do it too.
+            self.set_distance(table!(base, armed), slot, distance);
         }
     }
 
-    /// Fills `counts` from the first slots. False if any of them needs a slower read.
+    /// Whether the fast reads use a slot.
+    #[must_use]
+    pub fn is_armed(&self, slot: usize) -> bool {
+        self.distance(table!(self.base(), armed), slot) != 0
+    }
+
+    /// The counts of the first slots, or `None` if any of them needs a slower read.
     #[inline(always)]
-    pub fn read_raw(&self, counts: &mut [u64]) -> bool {
-        let base = self.base();
-        for (slot, count) in counts.iter_mut().enumerate() {
-            // SAFETY: `arm` puts only checked pages in this table.
-            match unsafe { Self::page_at(base, self.distance(table!(base, raw), slot)).read_raw() }
-            {
-                Some(value) => *count = value,
-                None => return false,
-            }
+    #[must_use]
+    pub fn read_counts<const N: usize>(&self) -> Option<[u64; N]> {
+        // SAFETY: the pages are borrowed.
+        unsafe { self.view().read_counts() }
+    }
+
+    /// A slot's count, or `None` if it needs a slower read.
+    #[inline(always)]
+    #[must_use]
+    pub fn read_count(&self, slot: usize) -> Option<u64> {
+        if slot >= Self::SLOTS {
+            return None;
         }
-        true
+        // SAFETY: the table has that slot, and `arm` puts only checked pages in it.
+        unsafe { arch::read_count::<ARMED>(self.base().cast(), slot) }
+    }
+
+    /// A way to these pages that borrows nothing.
+    #[inline(always)]
+    #[must_use]
+    pub fn view(&self) -> PagesView {
+        PagesView(self.base().cast())
     }
 
     /// A slot's count and times, or `None` if it needs a slower read.
     #[inline(always)]
     #[must_use]
     pub fn read_timed(&self, slot: usize) -> Option<(u64, Times)> {
-        let base = self.base();
-        // SAFETY: `arm` puts only checked pages in this table.
-        unsafe { Self::page_at(base, self.distance(table!(base, timed), slot)).read_timed() }
+        if slot >= Self::SLOTS {
+            return None;
+        }
+        // SAFETY: as in `read_count`.
+        unsafe { arch::read_timed::<ARMED>(self.base().cast(), slot) }
     }
 
     /// Reads a slot of any width, armed or not.
@@ -181,7 +224,7 @@ impl CounterPages {
         unsafe { table.cast::<Distance>().add(slot).read_volatile() }
     }
 
-    fn set_distance(&mut self, table: *mut Distances, slot: usize, distance: Distance) {
+    fn set_distance(&self, table: *mut Distances, slot: usize, distance: Distance) {
         if slot < Self::SLOTS {
             // SAFETY: the table is in the directory, and the slot in the table.
             unsafe { table.cast::<Distance>().add(slot).write_volatile(distance) };

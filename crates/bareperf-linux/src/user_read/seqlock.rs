@@ -1,4 +1,4 @@
-//! Consistent reads of one event's page and register.
+//! The general read of one event's page and register. The CPU backends have the fast ones.
 //!
 //! The kernel changes `lock` whenever it rewrites the page or moves the event. It does so on this
 //! thread's CPU, while the thread is interrupted, so program order is all the ordering needed:
@@ -60,48 +60,12 @@ impl LivePage {
         Self(page)
     }
 
-    /// Whether the facts that are fixed for an event allow the two fast reads.
+    /// Whether the facts that are fixed for an event allow the fast reads. The kind of register is
+    /// among them, but shows only while the event is on one.
     pub(super) fn suits_fast_reads(self) -> bool {
         load!(self, capabilities).contains(Capabilities::USER_RDPMC)
             && load!(self, pmc_width) == arch::USUAL_WIDTH
-    }
-
-    /// Whether the event is now on a register that holds a count. That kind stays the same.
-    pub(super) fn is_on_counting_register(self) -> bool {
-        Register::from_index(load!(self, index)).is_some_and(Register::holds_count)
-    }
-
-    /// The count, unless the event is off its register or the read was interrupted.
-    ///
-    /// # Safety
-    /// The page must be zeros, or have passed both checks above.
-    #[inline(always)]
-    pub(super) unsafe fn read_raw(self) -> Option<u64> {
-        let lock = load!(self, lock);
-        let register = Register::from_index(load!(self, index))?;
-        let offset = load!(self, offset);
-        // SAFETY: the page names the register, and the caller checked its capability.
-        let count = unsafe { register.add_to(offset) };
-        (load!(self, lock) == lock).then_some(count.cast_unsigned())
-    }
-
-    /// The count and the present times, on the same terms, and only if the kernel offers a clock.
-    ///
-    /// # Safety
-    /// The page must be zeros, or suit fast reads.
-    #[inline(always)]
-    pub(super) unsafe fn read_timed(self) -> Option<(u64, Times)> {
-        let lock = load!(self, lock);
-        let register = Register::from_index(load!(self, index))?;
-        if !register.holds_count() {
-            return None;
-        }
-        let offset = load!(self, offset);
-        // SAFETY: the page names the register, and the caller checked its capability.
-        let count = unsafe { register.add_to(offset) };
-        let elapsed = self.since_published(load!(self, capabilities))?;
-        let times = self.published().plus(Times { enabled: elapsed, running: elapsed });
-        (load!(self, lock) == lock).then_some((count.cast_unsigned(), times))
+            && Register::from_index(load!(self, index)).is_some_and(Register::holds_count)
     }
 
     /// A read that takes nothing for granted.

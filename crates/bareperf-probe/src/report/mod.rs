@@ -15,7 +15,6 @@ use bareperf::{NamedEvent, Tid};
 use bareperf_linux::heap::heap_sort;
 use bareperf_linux::{MappedVec, write_all};
 
-use crate::block::Sums;
 use crate::recorder::NARROWED;
 use crate::setup::SHARED;
 use crate::{
@@ -78,28 +77,18 @@ impl Report {
             ..Self::default()
         };
         // All the memory comes first, so that a failure loses no totals.
+        let scopes = Site::all().iter().filter(|site| site.kind() == SiteKind::Scope).count();
+        report.scopes.reserve(scopes).map_err(ProbeError::no_memory)?;
+        report.branches.reserve(Site::all().len() - scopes).map_err(ProbeError::no_memory)?;
         for site in Site::all() {
+            let sums =
+                shared.and_then(|shared| totals::sums_of(site, shared, reset)).unwrap_or_default();
             let pushed = match site.kind() {
-                SiteKind::Scope => {
-                    report.scopes.push(ScopeTotals::new(site, &Sums::default(), None))
-                }
-                SiteKind::Branch => report.branches.push(BranchTotals::new(site, &Sums::default())),
+                SiteKind::Scope => report.scopes.push(ScopeTotals::new(site, &sums, shared)),
+                SiteKind::Branch => report.branches.push(BranchTotals::new(site, &sums)),
             };
             pushed.map_err(ProbeError::no_memory)?;
         }
-        let sums = |site: &Site| {
-            shared
-                .map(|shared| totals::sums_of(site.index_in(Site::all()), shared, reset))
-                .unwrap_or_default()
-        };
-        report
-            .scopes
-            .iter_mut()
-            .for_each(|scope| *scope = ScopeTotals::new(scope.site, &sums(scope.site), shared));
-        report
-            .branches
-            .iter_mut()
-            .for_each(|branch| *branch = BranchTotals::new(branch.site, &sums(branch.site)));
         let place = |site: &'static Site| (site.file(), site.line());
         heap_sort(&mut report.scopes, |scope| (Reverse(scope.time), place(scope.site)));
         heap_sort(&mut report.branches, |branch| {

@@ -4,10 +4,9 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 
 use object::NativeEndian;
-use object::elf::{FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::NoteIterator;
 
-use super::{MAX_BUILD_ID, Symbol};
+use super::{Symbol, build_id_among};
 
 /// Each function's address and name. There are none if `kernel.kptr_restrict` hides the addresses.
 fn functions() -> impl Iterator<Item = (u64, String)> {
@@ -29,11 +28,7 @@ pub(crate) fn text_address() -> Option<u64> {
 
 pub(crate) fn build_id() -> Option<Vec<u8>> {
     let notes = fs::read("/sys/kernel/notes").ok()?;
-    let notes = NoteIterator::<FileHeader64<NativeEndian>>::new(NativeEndian, 4, &notes).ok()?;
-    let note = notes
-        .map_while(Result::ok)
-        .find(|note| note.name() == b"GNU" && note.n_type(NativeEndian) == NT_GNU_BUILD_ID)?;
-    (note.desc().len() <= MAX_BUILD_ID).then(|| note.desc().to_vec())
+    build_id_among(NoteIterator::new(NativeEndian, 4, &notes).ok()?)
 }
 
 /// A symbol for each of the addresses, which are in rising order.

@@ -8,13 +8,15 @@ mod table;
 
 use std::fs::File;
 
-use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ObjectSegment, ReadCache};
+use object::elf::{FileHeader64, NT_GNU_BUILD_ID};
+use object::read::elf::{ElfFile, FileHeader, NoteIterator, ProgramHeader};
+use object::{NativeEndian, Object, ObjectSegment, ReadCache};
 
 use crate::module::Module;
 
+type Header = FileHeader64<NativeEndian>;
 /// An ELF file, of which only the parts asked for are read.
-type Elf<'a> = ElfFile64<'a, Endianness, &'a ReadCache<&'a File>>;
+type Elf<'a> = ElfFile<'a, Header, &'a ReadCache<&'a File>>;
 
 /// The kernel's records hold no more.
 pub(crate) const MAX_BUILD_ID: usize = 20;
@@ -28,10 +30,18 @@ pub(crate) struct Symbol {
     pub(crate) lacks_frame_pointer: bool,
 }
 
+/// This runs while sampling, so it reads only the program headers and their notes.
 pub(crate) fn build_id(file: &File) -> Option<Vec<u8>> {
     let cache = ReadCache::new(file);
-    let id = Elf::parse(&cache).ok()?.build_id().ok()??;
-    (id.len() <= MAX_BUILD_ID).then(|| id.to_vec())
+    let segments = Header::parse(&cache).ok()?.program_headers(NativeEndian, &cache).ok()?;
+    segments.iter().find_map(|segment| build_id_among(segment.notes(NativeEndian, &cache).ok()??))
+}
+
+fn build_id_among(notes: NoteIterator<'_, Header>) -> Option<Vec<u8>> {
+    let mut notes = notes.map_while(Result::ok);
+    let note =
+        notes.find(|note| note.name() == b"GNU" && note.n_type(NativeEndian) == NT_GNU_BUILD_ID)?;
+    (note.desc().len() <= MAX_BUILD_ID).then(|| note.desc().to_vec())
 }
 
 /// A symbol for each offset in the module's file, or why there are none.

@@ -64,7 +64,7 @@ impl Counter {
     ///
     /// # Errors
     /// See [`Group::read`].
-    #[inline]
+    #[inline(always)]
     pub fn read(&self) -> Result<Count, Error> {
         self.0.read().map(|[count]| count)
     }
@@ -73,7 +73,7 @@ impl Counter {
     ///
     /// # Errors
     /// See [`Group::read_raw`].
-    #[inline]
+    #[inline(always)]
     pub fn read_raw(&self) -> Result<u64, Error> {
         self.0.read_raw().map(|[raw]| raw)
     }

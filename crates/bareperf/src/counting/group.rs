@@ -108,7 +108,7 @@ impl<S: Shape> Group<S> {
     ///
     /// # Errors
     /// [`ErrorKind::NoCounter`](crate::ErrorKind::NoCounter) if a pinned group lost its counters.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self) -> Result<S::Each<Count>, Error> {
         let (raw, times) = self.read_since_reset()?;
         let mut raw = raw.as_ref().iter().copied();
@@ -120,7 +120,7 @@ impl<S: Shape> Group<S> {
     /// # Errors
     /// As for [`read`](Self::read), and [`ErrorKind::Partial`](crate::ErrorKind::Partial) if the
     /// group was multiplexed or has never started. [`Count::raw`] gives the part that was seen.
-    #[inline]
+    #[inline(always)]
     pub fn read_raw(&self) -> Result<S::Each<u64>, Error> {
         let (raw, times) = self.read_since_reset()?;
         let has_run =
@@ -156,9 +156,18 @@ impl<S: Shape> Group<S> {
         self.places.may_miss_threads
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_since_reset(&self) -> Result<(S::Each<u64>, Times), Error> {
-        let (mut raw, times) = self.read_since_open()?;
+        let mut raw = S::map(&self.events, |_| 0);
+        let quick = if self.places.others.is_empty() {
+            self.places.first.read_quickly(raw.as_mut())
+        } else {
+            None
+        };
+        let (mut raw, times) = match quick {
+            Some(times) => (raw, times),
+            None => self.read_since_open()?,
+        };
         raw.as_mut()
             .iter_mut()
             .zip(self.baseline.0.as_ref())
@@ -167,7 +176,7 @@ impl<S: Shape> Group<S> {
     }
 
     /// Threads add up as inherited ones do in the kernel: the raw counts, and both times.
-    #[inline]
+    #[inline(never)]
     fn read_since_open(&self) -> Result<(S::Each<u64>, Times), Error> {
         let (mut raw, mut times) = (S::map(&self.events, |_| 0), Times::ZERO);
         self.each_place(Operation::Read, |group| {

@@ -167,6 +167,27 @@ impl OpenGroup {
         self.leaders().try_for_each(|leader| with_reading(leader, self.format, &mut visit))
     }
 
+    /// The usual read in few instructions. `None` leaves anything else to [`add_to`](Self::add_to).
+    #[inline(always)]
+    pub(crate) fn read_quickly(&self, counts: &mut [u64]) -> Option<Times> {
+        const GROUP: ReadFormat = ReadFormat::TIMES.union(ReadFormat::GROUP);
+        let is_usual = matches!(self.enabled, Enabled::Reported)
+            && matches!(self.format, ReadFormat::TIMES | GROUP);
+        let leader = self
+            .fds
+            .first()
+            .filter(|_| is_usual && self.fds.len() == counts.len() && !self.is_forked())?;
+        let mut buffer = [MaybeUninit::uninit(); GROUP.size(MAX_EVENTS) / 8];
+        let [first, enabled, running, members @ ..] = leader.fd().read_words(&mut buffer) else {
+            return None;
+        };
+        let values = if self.format == GROUP { members } else { core::slice::from_ref(first) };
+        (values.len() == counts.len()).then(|| {
+            counts.iter_mut().zip(values).for_each(|(count, value)| *count = *value);
+            Times { enabled: *enabled, running: *running }
+        })
+    }
+
     /// Reads the group, adds its raw counts to `totals`, and returns its times.
     #[inline]
     pub(crate) fn add_to(&self, totals: &mut [u64]) -> Result<Times, Error> {

@@ -4,6 +4,8 @@ use core::hint::black_box;
 use core::marker::PhantomData;
 
 use bareperf_core::abi::Times;
+use bareperf_linux::PagesView;
+use bareperf_linux::arch::rarely_called;
 
 use super::reader::{Reader, Wanted};
 use super::registers::{Registers, Scheduling};
@@ -97,11 +99,11 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
     /// If the group lost its counters, or in a forked child.
     #[inline(always)]
     pub fn read_raw(&self) -> Result<S::Each<u64>, Error> {
-        let mut counts = S::map(&self.events, |_| 0);
         F::fence();
-        if !self.registers.pages.read_raw(counts.as_mut()) {
-            counts = self.read_raw_slowly()?;
-        }
+        let counts = match self.read_quickly() {
+            Some(counts) => counts,
+            None => self.read_raw_slowly()?,
+        };
         F::fence();
         Ok(counts)
     }
@@ -118,7 +120,7 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
             match self.registers.pages.read_timed(slot) {
                 Some(timed) => *count = timed,
                 None => {
-                    counts = self.read_slowly(Wanted::CountAndTimes)?;
+                    counts = self.read_timed_slowly()?;
                     break;
                 }
             }
@@ -185,15 +187,32 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
         }
     }
 
-    #[cold]
-    #[inline(never)]
-    fn read_raw_slowly(&self) -> Result<S::Each<u64>, Error> {
-        // Most often a context switch fell into the read, and a second try is all it takes.
-        let mut counts = S::map(&self.events, |_| 0);
-        if self.registers.pages.read_raw(counts.as_mut()) {
-            return Ok(counts);
+    /// For probes: the fast read, if an undisturbed read takes it.
+    #[doc(hidden)]
+    pub fn fast_pages(&self) -> Option<PagesView> {
+        let pages = &self.registers.pages;
+        (0..self.events.as_ref().len()).all(|slot| pages.is_armed(slot)).then(|| pages.view())
+    }
+
+    #[inline(always)]
+    fn read_quickly(&self) -> Option<S::Each<u64>> {
+        S::read_counts(&self.registers.pages, self.events.as_ref().len())
+    }
+
+    rarely_called! {
+        fn read_raw_slowly(&self) -> Result<S::Each<u64>, Error> {
+            // Most often a context switch fell into the read, and a second try is all it takes.
+            match self.read_quickly() {
+                Some(counts) => Ok(counts),
+                None => Ok(S::map(&self.read_slowly(Wanted::Count)?, |(raw, _)| *raw)),
+            }
         }
-        Ok(S::map(&self.read_slowly(Wanted::Count)?, |(raw, _)| *raw))
+    }
+
+    rarely_called! {
+        fn read_timed_slowly(&self) -> Result<S::Each<(u64, Times)>, Error> {
+            self.read_slowly(Wanted::CountAndTimes)
+        }
     }
 
     #[cold]

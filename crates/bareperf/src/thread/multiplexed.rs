@@ -125,6 +125,8 @@ impl<S: Shape, F: Fence> MultiplexedCounters<S, F> {
     #[cold]
     #[inline(never)]
     fn read_slowly(&self, slot: usize, event: &Event) -> Result<(u64, Times), Error> {
+        // It may have had no register when it opened.
+        self.registers.arm(slot);
         let mut timed = (0, Times::ZERO);
         if let Some(reader) = self.readers.get(slot) {
             let read = reader

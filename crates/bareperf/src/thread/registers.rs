@@ -70,11 +70,16 @@ impl Registers {
             obstacle = mapped.err().map(|_| Fallback::NotMapped);
         }
         group.start().map_err(|error| error.blaming(members.start, &plan.event(members.start)))?;
-        if obstacle.is_none() && self.mix == Some(CoreMix::Uniform) {
-            // SAFETY: the cores are all of one kind.
-            members.for_each(|slot| unsafe { self.pages.arm(slot) });
-        }
+        members.for_each(|slot| self.arm(slot));
         Ok((group, obstacle))
+    }
+
+    /// Lets the fast reads use a slot, if it is mapped, and now on a register that suits them.
+    pub(super) fn arm(&self, slot: usize) {
+        if !self.mixed_cores() {
+            // SAFETY: the cores are all of one kind.
+            unsafe { self.pages.arm(slot) };
+        }
     }
 
     #[inline]

@@ -51,7 +51,7 @@ tests! {
         assert_eq!((status, &*output), (7, "hello\n"));
         let hottest = report.lines().find(|line| line.contains('%')).unwrap();
         let samples: u64 = hottest.split_whitespace().nth(1).unwrap().parse().unwrap();
-        assert!(hottest.ends_with("::touch_pages") && (98..=102).contains(&samples), "{report}");
+        assert!(hottest.contains("::touch_pages") && (98..=102).contains(&samples), "{report}");
         assert!(report.contains(&format!("\n{} samples of faults:u; 0 lost", parse("perf.data").samples)));
     }
 
@@ -93,7 +93,7 @@ tests! {
         fault();
         os::interrupt(recorder.id(), false);
         let (status, _, report) = text(recorder.wait_with_output().unwrap());
-        assert!(status == 130 && report.lines().any(|line| line.contains(" 100 ") && line.ends_with("::touch_pages")), "{report}");
+        assert!(status == 130 && report.lines().any(|line| line.contains(" 100 ") && line.contains("::touch_pages")), "{report}");
         assert!(target.wait().unwrap().success());
     }
 
@@ -102,7 +102,7 @@ tests! {
         let _directory = in_empty_directory();
         let mut recorder = bareperf("record -e faults:u -c 1");
         let mut recorder = with_workload(&mut recorder, "fault-100-on-each-line").stdin(Stdio::piped()).spawn().unwrap();
-        std::io::Write::write_all(recorder.stdin.as_mut().unwrap(), b"\n").unwrap();
+        std::io::Write::write_all(recorder.stdin.as_mut().unwrap(), b"\n\n").unwrap();
         wait_for_the_file();
         while parse("perf.data").samples < 150 {
             nap();

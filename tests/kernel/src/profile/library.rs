@@ -131,7 +131,7 @@ tests! {
     fn a_full_disk_gives_an_error_and_a_readable_file() {
         let directory = tempfile::tempdir().unwrap().keep();
         os::in_child(|| {
-            os::mount_small_disk(directory.to_str().unwrap(), 64 << 10);
+            os::mount_small_disk(directory.to_str().unwrap(), 256 << 10);
             std::env::set_current_dir(&directory).unwrap();
             let profiler = every_fault().perf_data("perf.data").start().unwrap();
             while !profiler.has_ended() {

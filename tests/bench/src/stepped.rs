@@ -1,0 +1,95 @@
+//! Instructions on x86_64, by single-stepping against the emulated PMU.
+
+use bareperf::Event;
+use bareperf_rig::emulator::{Config, count_instructions, install, machine};
+use bareperf_rig::os;
+
+use crate::allocations::{self, charged};
+use crate::floors::{self, Page};
+use crate::subjects::{self, in_user_space};
+use crate::{Peers, Result, Role, report};
+
+fn step<A, R>(row: &str, role: Role, function: fn(&A) -> R, argument: &A) {
+    // The emulator allocates, but not for the register instructions alone.
+    if role == Role::Ours {
+        charged(|| function(argument));
+    }
+    report(&format!("{row}-x86_64"), role, "instructions", count_instructions(function, argument));
+}
+
+/// The emulator and the probes' set-up are both for good, so each part has its own process.
+fn on_fresh_machine(clock: bool, measure: impl FnOnce() -> Result) {
+    os::in_child(|| {
+        install(Config { clock, ..Config::default() });
+        measure().expect("a measurement");
+        allocations::report_and_reset();
+    });
+}
+
+fn pages<const N: usize>() -> [Page; N] {
+    let pages = [0; N].map(Page::open);
+    machine(|machine| machine.reschedule());
+    pages
+}
+
+fn group<const N: usize>() {
+    on_fresh_machine(false, || {
+        step(
+            &format!("read{N}"),
+            Role::Ours,
+            subjects::read_group::<N>,
+            &in_user_space(Event::CYCLES)?,
+        );
+        step(&format!("read{N}"), Role::Floor, floors::read_group::<N>, &pages());
+        Ok(())
+    });
+}
+
+pub(crate) fn run(peers: &dyn Peers) {
+    // With no clock to read, the peers are at their best.
+    on_fresh_machine(false, || {
+        let (one, [page]) = (in_user_space(Event::CYCLES)?, pages());
+        step("read", Role::Ours, subjects::read, &one);
+        step("read", Role::Floor, floors::read, page.start());
+        machine(|machine| machine.reschedule());
+        report(
+            "switched-x86_64",
+            Role::Ours,
+            "instructions",
+            count_instructions(subjects::read, &one),
+        );
+        step("fenced", Role::Ours, subjects::read, &one.fenced());
+        peers.step("read-x86_64")
+    });
+    on_fresh_machine(true, || {
+        step("scaled", Role::Ours, subjects::read_with_times, &in_user_space(Event::CYCLES)?);
+        step("scaled", Role::Floor, floors::read_with_times, pages::<1>()[0].start());
+        peers.step("scaled-x86_64")
+    });
+    [group::<2>, group::<3>, group::<4>, group::<5>, group::<6>]
+        .into_iter()
+        .for_each(|measure| measure());
+    on_fresh_machine(false, || {
+        step("region2", Role::Ours, subjects::empty_region, &in_user_space(Event::CYCLES)?);
+        step("region2", Role::Floor, floors::empty_region, &pages());
+        step("scope2", Role::Floor, floors::empty_scope, &(pages(), Default::default()));
+        step("idle-scope", Role::Ours, subjects::empty_scope, &None);
+        Ok(())
+    });
+    for events in 0..=bareperf_probe::MAX_EVENTS {
+        on_fresh_machine(false, || {
+            let recorder = subjects::recorder(&vec![Event::CYCLES; events]);
+            step(
+                &format!("scope{events}"),
+                Role::Ours,
+                subjects::empty_scope,
+                &Some(recorder.handle()),
+            );
+            if events == 2 {
+                bareperf_probe::attach_thread()?;
+                step("short-scope2", Role::Ours, subjects::empty_short_scope, &());
+            }
+            Ok(())
+        });
+    }
+}

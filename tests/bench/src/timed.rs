@@ -1,0 +1,106 @@
+//! The rows that are real times on this machine.
+
+use std::sync::Barrier;
+use std::thread;
+
+use bareperf::{Event, Group, Target};
+use bareperf_rig::workload::cpu_time;
+
+use crate::allocations::{self, charged};
+use crate::floors::{self, Page};
+use crate::subjects::{self, in_user_space, running};
+use crate::timing::{Contender, median, race, race_by, repeat};
+use crate::{Peers, Result, Role, drain, report};
+
+const SOFTWARE: Event = Event::PAGE_FAULTS.user();
+
+pub(crate) fn run(peers: &dyn Peers) -> Result {
+    let row = |name: &str, ours: Contender, floor: Contender| -> Result {
+        race(
+            name,
+            &mut [ours, floor]
+                .into_iter()
+                .chain(peers.contenders(name)?)
+                .collect::<Vec<Contender>>(),
+        );
+        Ok(())
+    };
+
+    // The floors read the same descriptors, so the kernel does the same work.
+    let counter = running(SOFTWARE)?;
+    let fd = counter.descriptors().next().ok_or("no descriptor")?.raw();
+    let ours = Contender::calling(Role::Ours, move || subjects::read_by_syscall(&counter));
+    row(
+        "syscall-read",
+        ours,
+        Contender::calling(Role::Floor, move || floors::read_by_syscall::<3>(&fd)),
+    )?;
+
+    let group = charged(|| Group::open([SOFTWARE; 4], Target::calling_thread()))?;
+    group.start()?;
+    let fd = group.descriptors().next().ok_or("no descriptor")?.raw();
+    let ours = Contender::calling(Role::Ours, move || subjects::read_group_by_syscall(&group));
+    row(
+        "syscall-group4",
+        ours,
+        Contender::calling(Role::Floor, move || floors::read_by_syscall::<7>(&fd)),
+    )?;
+
+    row("drain", drain::ours(false)?, drain::floor::<false>()?)?;
+    row("drain-callchain", drain::ours(true)?, drain::floor::<true>()?)?;
+
+    charged(|| bareperf_probe::set_up(&[]).and_then(|()| bareperf_probe::attach_thread()))?;
+    let two_timestamps =
+        Contender::calling(Role::Floor, || [floors::timestamp(), floors::timestamp()]);
+    row(
+        "scope-time",
+        Contender::calling(Role::Ours, || subjects::empty_short_scope(&())),
+        two_timestamps,
+    )?;
+    allocations::report_and_reset();
+
+    for threads in [1, 2, 64] {
+        report(&format!("scope-threads-{threads}"), Role::Ours, "ns", on_one_site(threads));
+    }
+    Ok(())
+}
+
+/// The median CPU time of a scope, since the threads may outnumber the CPUs.
+fn on_one_site(threads: usize) -> f64 {
+    let all_attached = Barrier::new(threads);
+    let hit = || {
+        bareperf_probe::attach_thread().expect("a recorder");
+        all_attached.wait();
+        let begin = cpu_time();
+        let calls: u64 = (0..1000).map(|_| repeat(|| subjects::empty_short_scope(&()))).sum();
+        (cpu_time() - begin).as_nanos() as f64 / calls as f64
+    };
+    thread::scope(|scope| {
+        let running: Vec<thread::ScopedJoinHandle<'_, f64>> =
+            (0..threads).map(|_| scope.spawn(hit)).collect();
+        median(running.into_iter().map(|thread| thread.join().expect("no panic")).collect())
+    })
+}
+
+/// Latencies, which only real counters can give.
+pub(crate) fn run_on_the_pmu(peers: &dyn Peers) -> Result {
+    let cycles = match in_user_space::<1>(Event::CYCLES) {
+        Ok(cycles) => cycles,
+        Err(why) => {
+            println!("No cycles or nanoseconds from real counters: {why}");
+            return Ok(());
+        }
+    };
+    let (one, page, counter) =
+        (in_user_space(Event::CYCLES.user())?, Page::open(0), running(Event::CYCLES.user())?);
+    let mut contenders = vec![
+        Contender::calling(Role::Ours, move || subjects::read(&one)),
+        Contender::calling(Role::Floor, move || floors::read(page.start())),
+        Contender::calling(Role::Peer("read(2)"), move || subjects::read_by_syscall(&counter)),
+    ];
+    contenders.extend(peers.contenders("read-latency")?);
+    race("read-latency", &mut contenders);
+    let unit = if cycles.events()[0].is_narrowed() { "user cycles" } else { "cycles" };
+    race_by("read-cycles", unit, &|| cycles.read_raw().expect("the cycles")[0], &mut contenders);
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! The benchmark, with the other crates beside it. Each is used in its fastest documented way.
+
+mod drains;
+mod reads;
+
+use bareperf_bench::timing::{Contender, repeat};
+use bareperf_bench::{Peers, Result, Role};
+
+const FIRST: Role = Role::Peer("perf-event");
+const SECOND: Role = Role::Peer("perf-event2");
+const OPEN: Role = Role::Peer("perf-event-open");
+
+struct Crates;
+
+impl Peers for Crates {
+    fn contenders(&self, row: &str) -> Result<Vec<Contender>> {
+        match row {
+            "syscall-read" => reads::one_by_syscall(),
+            "syscall-group4" => reads::four_by_syscall(),
+            "read-latency" => reads::in_user_space(),
+            "drain" => drains::contenders(false),
+            "drain-callchain" => drains::contenders(true),
+            "scope-time" => Ok(scopes()),
+            _ => Err(format!("no peers for {row}").into()),
+        }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn step(&self, row: &str) -> Result {
+        reads::step(row)
+    }
+}
+
+fn scopes() -> Vec<Contender> {
+    #[inline(never)]
+    fn coarse_scope() {
+        coarse_prof::profile!("empty");
+    }
+    #[inline(never)]
+    fn puffin_scope() {
+        puffin::profile_scope!("empty");
+    }
+    puffin::set_scopes_on(true);
+    let puffin = Contender::new(Role::Peer("puffin"), |stopwatch| {
+        puffin::GlobalProfiler::lock().new_frame();
+        // An outermost scope would hand its data over each time.
+        puffin::profile_scope!("frame");
+        stopwatch(&mut || repeat(puffin_scope));
+    });
+    vec![Contender::calling(Role::Peer("coarse-prof"), coarse_scope), puffin]
+}
+
+fn main() -> Result {
+    bareperf_bench::main(&Crates)
+}

@@ -1,0 +1,74 @@
+//! The rows that have a target, and the limits that CI holds them to.
+
+use anyhow::{Context, Result, ensure};
+
+use super::Figures;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Row {
+    pub name: &'static str,
+    pub work: &'static str,
+    pub target: f64,
+    /// For a deterministic row: today's figure, and some slack for other compilers.
+    limit: Option<f64>,
+}
+
+const fn counted(name: &'static str, work: &'static str, target: u16, limit: u16) -> Row {
+    Row { name, work, target: target as f64, limit: Some(limit as f64) }
+}
+
+/// Its figures are multiples of the floor's time.
+const fn timed(name: &'static str, work: &'static str, target: f64) -> Row {
+    Row { name, work, target, limit: None }
+}
+
+pub const ROWS: [Row; 13] = [
+    counted("read-x86_64", "One raw read", 18, 18),
+    counted("read-aarch64", "One raw read", 22, 24),
+    counted("read4-x86_64", "Four events", 56, 60),
+    counted("scaled-x86_64", "One event with its times", 36, 40),
+    counted("region2-x86_64", "An empty region, two events", 64, 66),
+    counted("scope2-x86_64", "An empty scope, two events", 110, 120),
+    timed("scope-time", "A scope, time alone", 1.5),
+    timed("syscall-read", "read(2), one event", 1.03),
+    timed("syscall-group4", "read(2), four events", 1.03),
+    timed("drain", "One sample", 2.0),
+    timed("drain-callchain", "One sample with 18 frames", 2.0),
+    counted("size", "A program that opens and reads", 8192, 16000),
+    counted("allocations", "All of the above", 0, 0),
+];
+
+impl Row {
+    pub fn named(name: &str) -> Option<Self> {
+        ROWS.into_iter().find(|row| row.name == name)
+    }
+
+    pub fn is_ratio(&self) -> bool {
+        self.limit.is_none()
+    }
+}
+
+/// Fails if a deterministic row that `is_expected` is missing, or past its limit.
+pub fn check_limits(figures: &Figures, is_expected: impl Fn(&str) -> bool) -> Result<()> {
+    for Row { name, limit, .. } in ROWS.into_iter().filter(|row| is_expected(row.name)) {
+        let Some(limit) = limit else { continue };
+        let value =
+            figures.get(name).with_context(|| format!("there is no figure for {name}"))?.value;
+        ensure!(value <= limit, "{name} is {value}, past its limit of {limit}");
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slower_or_missing_figure_fails() {
+        let check =
+            |lines: &str| check_limits(&Figures::parse(lines), |name| name == "read-x86_64");
+        assert!(check("read-x86_64\tbareperf\tinstructions\t18").is_ok());
+        assert!(check("read-x86_64\tbareperf\tinstructions\t19").is_err());
+        assert!(check("read-x86_64\tfloor\tinstructions\t12").is_err());
+    }
+}
