@@ -61,7 +61,12 @@ pub fn static_cargo(arch: Arch) -> Result<Command> {
 pub fn for_guests(arch: Arch) -> Result<Programs> {
     let mut cargo = static_cargo(arch)?;
     cargo.args(["build", "--profile=rig", "--target", &arch.rust_target()]);
-    cargo.args(["--workspace", "--exclude=xtask", "--exclude=bareperf-linking"]);
+    cargo.args([
+        "--workspace",
+        "--exclude=xtask",
+        "--exclude=bareperf-linking",
+        "--exclude=bareperf-properties",
+    ]);
     programs(cargo.args(["--bins", "--examples", "--test=kernel"]))
 }
 

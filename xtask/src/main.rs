@@ -3,6 +3,7 @@
 mod arch;
 mod bench;
 mod build;
+mod fuzz;
 mod guest;
 mod provision;
 mod shell;
@@ -26,6 +27,8 @@ enum Task {
     Guest(guest::example::Options),
     /// Measure each read, probe and drain, beside its floor and its peers
     Bench(bench::Options),
+    /// Fuzz the decoders and parsers
+    Fuzz(fuzz::Options),
 }
 
 fn main() -> Result<()> {
@@ -33,5 +36,6 @@ fn main() -> Result<()> {
         Task::Test(options) => test::run(&options),
         Task::Guest(options) => guest::example::run(&options),
         Task::Bench(options) => bench::run(&options),
+        Task::Fuzz(options) => fuzz::run(&options),
     }
 }
