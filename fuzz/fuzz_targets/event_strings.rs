@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = bareperf_properties::event_strings(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    bareperf_properties::event_strings(input);
+});

@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = bareperf_properties::page_arithmetic(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    bareperf_properties::page_arithmetic(input);
+});

@@ -42,18 +42,31 @@ pub fn programs_with(cargo: &mut Command, last: &[&str]) -> Result<Programs> {
     Ok(Programs(messages.filter_map(executable).collect()))
 }
 
+fn setting(arch: Arch, name: &str) -> String {
+    format!("CARGO_TARGET_{}_{name}", arch.rust_target().to_uppercase().replace('-', "_"))
+}
+
+/// A cargo that can also link for `arch`, and compile the little C that Criterion brings.
+pub fn cross_cargo(arch: Arch) -> Result<Command> {
+    let mut cargo = provision::cargo_for(arch)?;
+    if arch != Arch::HOST {
+        let (compiler, target) = (provision::cross_linker(arch)?, arch.rust_target());
+        // The host's `ar` archives any objects.
+        cargo
+            .env(setting(arch, "LINKER"), &compiler)
+            .env(format!("CC_{target}"), compiler)
+            .env(format!("AR_{target}"), "ar");
+    }
+    Ok(cargo)
+}
+
 /// A cargo that links static programs, which run in a guest that has nothing else.
 pub fn static_cargo(arch: Arch) -> Result<Command> {
-    let mut cargo = provision::cargo_for(arch)?;
-    let setting = |name: &str| {
-        format!("CARGO_TARGET_{}_{name}", arch.rust_target().to_uppercase().replace('-', "_"))
-    };
-    cargo
-        .env_remove("RUSTFLAGS")
-        .env(setting("RUSTFLAGS"), "-C target-feature=+crt-static -C relocation-model=static");
-    if arch != Arch::HOST {
-        cargo.env(setting("LINKER"), provision::cross_linker(arch)?);
-    }
+    let mut cargo = cross_cargo(arch)?;
+    cargo.env_remove("RUSTFLAGS").env(
+        setting(arch, "RUSTFLAGS"),
+        "-C target-feature=+crt-static -C relocation-model=static",
+    );
     Ok(cargo)
 }
 
@@ -66,6 +79,7 @@ pub fn for_guests(arch: Arch) -> Result<Programs> {
         "--exclude=xtask",
         "--exclude=bareperf-linking",
         "--exclude=bareperf-properties",
+        "--exclude=bareperf-users",
     ]);
     programs(cargo.args(["--bins", "--examples", "--test=kernel"]))
 }

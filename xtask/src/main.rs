@@ -1,5 +1,6 @@
 //! `cargo xtask`: tests and measurements, on the host and in QEMU guests.
 
+mod api;
 mod arch;
 mod bench;
 mod build;
@@ -29,6 +30,8 @@ enum Task {
     Bench(bench::Options),
     /// Fuzz the decoders and parsers
     Fuzz(fuzz::Options),
+    /// Record the public API in api/
+    Api,
 }
 
 fn main() -> Result<()> {
@@ -37,5 +40,6 @@ fn main() -> Result<()> {
         Task::Guest(options) => guest::example::run(&options),
         Task::Bench(options) => bench::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),
+        Task::Api => api::write(),
     }
 }

@@ -71,7 +71,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<()> {
     })?;
     let refused = table
         .filter(|event| glob.matches(event.name()))
-        .filter_map(|event| Some((event.name().to_owned(), event.terms().err()?.to_owned())));
+        .filter_map(|event| Some((event.name().to_owned(), event.terms().err()?.to_string())));
     section("In the table, but not usable", refused.collect())?;
     ensure!(shown > 0, "no event matches `{}`", printable(pattern));
     Ok(())

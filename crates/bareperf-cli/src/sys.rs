@@ -12,7 +12,7 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug)]
 pub struct Interrupt {
     pub signal: i32,
-    /// The terminal sends Ctrl-C to the command as well; `kill` does not.
+    /// The terminal sends Ctrl-C to the command as well; `kill` and a hang-up do not.
     from_terminal: bool,
 }
 
@@ -84,8 +84,10 @@ impl Supervisor {
         let (signal, info) = unsafe {
             (libc::sigtimedwait(&self.awaited, info.as_mut_ptr(), &limit), info.assume_init())
         };
-        (signal > 0 && signal != libc::SIGCHLD)
-            .then_some(Interrupt { signal, from_terminal: info.si_code == libc::SI_KERNEL })
+        (signal > 0 && signal != libc::SIGCHLD).then_some(Interrupt {
+            signal,
+            from_terminal: signal == libc::SIGINT && info.si_code == libc::SI_KERNEL,
+        })
     }
 }
 

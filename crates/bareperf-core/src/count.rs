@@ -42,6 +42,22 @@ impl Value {
     }
 }
 
+/// The number, with `~` before an estimate; or `not counted`.
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exact(count) => count.fmt(f),
+            Self::Scaled(estimate) => {
+                // Written in one piece, so that width and alignment apply.
+                let mut text = heapless::String::<21>::new();
+                fmt::Write::write_fmt(&mut text, format_args!("~{estimate}"))?;
+                f.pad(&text)
+            }
+            Self::NotCounted => f.pad("not counted"),
+        }
+    }
+}
+
 /// A raw count, how long its event was enabled, and how long it really ran.
 ///
 /// The two times differ when more events are open than the CPU has counters, and the kernel
@@ -53,6 +69,7 @@ impl Value {
 ///
 /// let count = Count::new(&Event::CYCLES, 1000, Times { enabled: 300, running: 100 });
 /// assert_eq!(count.value(), Value::Scaled(3000));
+/// assert_eq!(count.value().to_string(), "~3000");
 /// assert_eq!(count.to_string(), "3000 (scaled from 33.3%)");
 /// assert_eq!((count - count).value(), Value::NotCounted);
 /// ```
@@ -135,7 +152,7 @@ impl Count {
     }
 
     /// What was counted since `earlier`. `None` if that count is in fact later, or has another
-    /// scale or unit.
+    /// scale or unit. A count does not know its event, so the caller must keep those apart.
     #[inline]
     #[must_use]
     pub fn checked_sub(&self, earlier: &Self) -> Option<Self> {

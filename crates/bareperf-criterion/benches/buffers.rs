@@ -8,7 +8,7 @@ use criterion::Throughput;
 /// Large enough that the allocator maps new pages for it each time.
 const BYTES: usize = 64 << 20;
 
-fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+fn main() -> Result<(), bareperf_criterion::NamedError> {
     let event = std::env::var("EVENT").unwrap_or_else(|_| "page-faults".into());
     let mut criterion =
         EventCount::named(&event)?.into_criterion().sample_size(10).configure_from_args();

@@ -22,7 +22,12 @@
 
 #![forbid(unsafe_code)]
 
+mod error;
 mod units;
+
+pub use error::NamedError;
+#[doc(no_inline)]
+pub use {bareperf, criterion};
 
 use bareperf::{AsEvent, Error, Event, Fenced, Fixed, Names, ReadPath, ThreadCounters};
 use criterion::Criterion;
@@ -57,9 +62,10 @@ impl EventCount {
     /// Opens an event by the name that `perf` gives it.
     ///
     /// # Errors
-    /// A [`NameError`](bareperf::NameError) if there is no such name, and as for [`new`](Self::new).
-    pub fn named(name: &str) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
-        Ok(Self::new(Names::new().event(name)?)?)
+    /// If there is no such name, or the event cannot be counted here.
+    pub fn named(name: &str) -> Result<Self, NamedError> {
+        let event = Names::new().event(name).map_err(|error| NamedError::Name(Box::new(error)))?;
+        Self::new(event).map_err(NamedError::Open)
     }
 
     /// A Criterion that uses this measurement, and draws no plots. An exact count can be the same

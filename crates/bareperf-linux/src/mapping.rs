@@ -76,9 +76,9 @@ impl Anonymous {
     /// Grows the memory, which may move it.
     pub(crate) fn grow(&mut self, len: usize) -> Result<(), Errno> {
         // SAFETY: this value owns the range, and `&mut self` shows that nothing borrows it.
-        self.start = address(unsafe {
+        self.start = address(uninterrupted(|| unsafe {
             syscall!(mremap, self.start.as_ptr(), self.len, len, MREMAP_MAYMOVE)
-        })?;
+        }))?;
         self.len = len;
         Ok(())
     }

@@ -41,7 +41,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (send, stalls) = mpsc::channel();
     let _watching = WatchdogThread::spawn(&WATCHDOG, move |stall| _ = send.send(stall))?;
 
-    let jobs = TALLIES.add("jobs in flight")?;
+    let jobs = TALLIES.create("jobs in flight")?;
     for job in 1..=3 {
         jobs.increment();
         HISTORY.record(format_args!("began job {job}"))?;
@@ -57,5 +57,5 @@ fn main() -> Result<(), Box<dyn Error>> {
     report.add_tallies(TALLIES.snapshot())?;
     report.add_history(&HISTORY)?;
     stall.into_iter().try_for_each(|stall| report.add_stall(stall))?;
-    Ok(report.write_to_fd(format, 1)?)
+    Ok(report.write_to_raw_fd(format, 1)?)
 }

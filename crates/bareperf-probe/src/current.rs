@@ -1,19 +1,14 @@
 //! How the short form of a probe finds its thread's recorder.
 
 use crate::RecorderRef;
-use crate::published::Published;
+use crate::published::PublishedFn;
 
-type Lookup = fn() -> Option<RecorderRef>;
-
-static LOOKUP: Published<Lookup> = Published::new();
+static LOOKUP: PublishedFn<Option<RecorderRef>> = PublishedFn::new();
 
 /// Supplies the function through which `scope!()` and `branch!()` find the calling thread's
-/// recorder, for a program with its own per-thread state. It must not itself hit a probe.
-///
-/// ```
-/// bareperf_probe::set_recorder_lookup(&((|| None) as fn() -> _));
-/// ```
-pub fn set_recorder_lookup(lookup: &'static fn() -> Option<RecorderRef>) {
+/// recorder, for a program with its own per-thread state. It must not itself hit a probe. A later call
+/// replaces it.
+pub fn set_recorder_lookup(lookup: fn() -> Option<RecorderRef>) {
     if crate::gate::ENABLED {
         LOOKUP.set(lookup);
     }

@@ -2,16 +2,13 @@
 
 use core::fmt;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicU64, fence};
 use core::time::Duration;
 
 use bareperf::Tid;
 
 use crate::clock::now_ns;
+use crate::sync::{AtomicU64, READ_ATTEMPTS, TEXT_WORDS, fence};
 use crate::text::Text;
-
-const TEXT_WORDS: usize = 12;
-const READ_ATTEMPTS: usize = 8;
 
 /// One entry of a [`History`](crate::History), or a [`Watchdog`](crate::Watchdog)'s status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

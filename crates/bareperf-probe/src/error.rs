@@ -19,6 +19,7 @@ pub enum ProbeError {
     /// The registry has a tally of that name.
     Duplicate,
     /// The registry or history has no free place.
+    #[non_exhaustive]
     Full {
         /// The places that it has.
         capacity: usize,
@@ -26,6 +27,7 @@ pub enum ProbeError {
     /// A tally's name is empty, longer than 64 bytes, or holds a NUL.
     BadName,
     /// Writing a report failed.
+    #[non_exhaustive]
     Write {
         /// The kernel's error number.
         errno: i32,

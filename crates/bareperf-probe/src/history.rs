@@ -1,13 +1,13 @@
 //! The last few things that each thread did.
 
 use core::fmt;
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use bareperf::{Tid, current_tid};
 
 use crate::entry_cell::EntryCell;
 use crate::gate::{ENABLED, Gate};
+use crate::sync::AtomicU64;
 use crate::{Entry, ProbeError};
 
 const FREE: u64 = u64::MAX;

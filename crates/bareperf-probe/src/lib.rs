@@ -56,6 +56,7 @@ mod setup;
 mod site;
 mod slot;
 mod sums;
+mod sync;
 mod tallies;
 mod tally;
 mod text;
@@ -65,6 +66,8 @@ mod watchdog;
 #[cfg(feature = "std")]
 mod watchdog_thread;
 
+#[doc(no_inline)]
+pub use bareperf;
 pub use clock::now;
 pub use current::set_recorder_lookup;
 #[cfg(feature = "std")]

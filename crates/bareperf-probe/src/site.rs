@@ -79,6 +79,10 @@ impl Site {
         self.label
     }
 
+    pub(crate) fn name(&self) -> &'static str {
+        self.label.unwrap_or_else(|| self.function())
+    }
+
     /// Its position in `sites`, which is [`all`](Self::all).
     #[inline(always)]
     pub(crate) fn index_in(&self, sites: &[Self]) -> usize {
@@ -89,6 +93,6 @@ impl Site {
 /// Its label, or failing that its function.
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.label.unwrap_or_else(|| self.function()))
+        f.pad(self.name())
     }
 }

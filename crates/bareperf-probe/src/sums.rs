@@ -1,9 +1,9 @@
 //! One site's sums, and what a reset makes of them.
 
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use crate::MAX_EVENTS;
+use crate::sync::AtomicU64;
 
 /// Sums that only grow. `T` is atomic in a block, and plain in a report.
 #[derive(Debug, Default)]

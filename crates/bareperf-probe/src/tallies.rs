@@ -1,10 +1,9 @@
 //! A registry of named tallies.
 
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use crate::gate::{ENABLED, Gate};
-use crate::tally::NAME_WORDS;
+use crate::sync::{AtomicU64, NAME_WORDS};
 use crate::text::Text;
 use crate::{ProbeError, Tally, TallySnapshot};
 
@@ -52,17 +51,27 @@ impl<const N: usize> Tallies<N> {
     ///
     /// # Errors
     /// If one has that name already, and as for [`get_or_create`](Self::get_or_create).
-    pub fn add(&self, name: &str) -> Result<&Tally, ProbeError> {
+    pub fn create(&self, name: &str) -> Result<&Tally, ProbeError> {
         self.find(name)
             .and_then(|(tally, is_new)| is_new.then_some(tally).ok_or(ProbeError::Duplicate))
     }
 
-    /// The tally of that name, created if need be. The search is linear, so keep the result.
+    /// The tally of that name, created if need be. The search is linear, so on a hot path keep the
+    /// result, or use [`by_index`](Self::by_index).
     ///
     /// # Errors
     /// If the registry is full, or the name is empty, longer than 64 bytes or holds a NUL.
     pub fn get_or_create(&self, name: &str) -> Result<&Tally, ProbeError> {
         self.find(name).map(|(tally, _)| tally)
+    }
+
+    /// The tally at this position in the order of creation, if there is one yet. It takes no search.
+    #[inline]
+    #[must_use]
+    pub fn by_index(&self, index: usize) -> Option<&Tally> {
+        let place = self.0.items().get(index)?;
+        // The last word of a name is written last.
+        (place.name.last()?.load(Acquire) != 0).then_some(&place.tally)
     }
 
     /// Every tally, in order of creation.

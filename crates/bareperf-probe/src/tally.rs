@@ -1,14 +1,12 @@
 //! A counter that any thread may raise and lower.
 
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicI64, AtomicU64};
 use core::time::Duration;
 
 use crate::clock::now_ns;
 use crate::gate::Gate;
+use crate::sync::{AtomicI64, AtomicU64, NAME_WORDS};
 use crate::text::Text;
-
-pub(crate) const NAME_WORDS: usize = 8;
 
 #[derive(Debug)]
 struct State {

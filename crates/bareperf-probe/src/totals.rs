@@ -17,6 +17,8 @@ pub struct ScopeTotals {
     pub site: &'static Site,
     /// Its calls on attached threads, recursive ones included. An outermost call counts when it ends.
     pub calls: u64,
+    /// Those of them that came while the site was open on their thread, and added no time or events.
+    pub recursive_calls: u64,
     /// Its calls on other threads, which were not measured.
     pub unattached: u64,
     /// The wall-clock time inside it.
@@ -63,6 +65,7 @@ impl ScopeTotals {
         Self {
             site,
             calls: sums.whole_calls.wrapping_add(sums.hits).wrapping_add(sums.other_hits),
+            recursive_calls: sums.other_hits,
             unattached: sums.unattached,
             time: shared.map_or(Duration::ZERO, |shared| shared.clock.duration(sums.ticks)),
             instructions_per_cycle,

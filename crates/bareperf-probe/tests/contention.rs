@@ -26,7 +26,7 @@ fn summed<const N: usize>(call: impl Fn() + Sync, take: impl Fn() -> [u64; N]) -
 #[test]
 fn nothing_is_lost_or_counted_twice() {
     let tallies = Tallies::<1>::new();
-    let tally = tallies.add("calls").unwrap();
+    let tally = tallies.create("calls").unwrap();
     set_up(&[]).unwrap();
     let call = || {
         scope!();

@@ -26,7 +26,10 @@ fn each_thread_keeps_its_last_few_until_it_is_forgotten() {
     let history = History::<2, 3>::new();
     (1..=5).for_each(|step| history.record_for(Tid::new(7), step).unwrap());
     history.record_for(Tid::new(8), "x").unwrap();
-    assert_eq!(history.record_for(Tid::new(9), "y"), Err(ProbeError::Full { capacity: 2 }));
+    assert!(matches!(
+        history.record_for(Tid::new(9), "y"),
+        Err(ProbeError::Full { capacity: 2, .. })
+    ));
     assert_eq!(contents(&history), [(7, "345".into(), 2), (8, "x".into(), 0)]);
     history.forget(Tid::new(7));
     history.record_for(Tid::new(9), "z").unwrap();

@@ -15,7 +15,7 @@ fn figures<const N: usize>(tallies: &Tallies<N>) -> Vec<(u64, u64, i64, i64)> {
 #[test]
 fn the_level_survives_a_reset_and_becomes_the_peak() {
     let tallies = Tallies::<2>::new();
-    let (up, down) = (tallies.add("up").unwrap(), tallies.add("down").unwrap());
+    let (up, down) = (tallies.create("up").unwrap(), tallies.create("down").unwrap());
     up.add(5);
     up.subtract(3);
     up.increment();
@@ -50,13 +50,19 @@ fn rates_are_over_the_time_since_creation_or_reset() {
 #[test]
 fn a_registry_keeps_order_and_refuses_duplicates_bad_names_and_overflow() {
     let (tallies, longest) = (Tallies::<3>::new(), "é".repeat(32));
-    let first = tallies.add("zebra crossing").unwrap();
+    let first = tallies.create("zebra crossing").unwrap();
     for name in ["", "a\0b", &format!("{longest}x")] {
-        assert_eq!(tallies.add(name).unwrap_err(), ProbeError::BadName);
+        assert_eq!(tallies.create(name).unwrap_err(), ProbeError::BadName);
     }
-    tallies.get_or_create(&longest).and(tallies.add("zebra crossings")).unwrap();
-    assert_eq!(tallies.add("zebra crossing").unwrap_err(), ProbeError::Duplicate);
-    assert_eq!(tallies.get_or_create("zebra").unwrap_err(), ProbeError::Full { capacity: 3 });
+    tallies.get_or_create(&longest).and(tallies.create("zebra crossings")).unwrap();
+    assert_eq!(tallies.create("zebra crossing").unwrap_err(), ProbeError::Duplicate);
+    assert!(matches!(tallies.get_or_create("zebra"), Err(ProbeError::Full { capacity: 3, .. })));
+    let second = tallies.snapshot().nth(1).unwrap();
+    assert!(std::ptr::eq(
+        tallies.by_index(1).unwrap(),
+        tallies.get_or_create(second.name()).unwrap()
+    ));
+    assert!(tallies.by_index(3).is_none() && Tallies::<1>::new().by_index(0).is_none());
     assert!(std::ptr::eq(first, tallies.get_or_create("zebra crossing").unwrap()));
     let names: Vec<_> = tallies.snapshot().map(|tally| tally.name().to_owned()).collect();
     assert_eq!(names, ["zebra crossing", &longest, "zebra crossings"]);
@@ -71,7 +77,7 @@ fn threads_that_race_to_add_the_same_names_make_each_once() {
         let add_all = |first: usize| {
             barrier.wait();
             let turns = names.iter().cycle().skip(first).take(names.len());
-            turns.filter(|name| tallies.add(name).is_ok()).count()
+            turns.filter(|name| tallies.create(name).is_ok()).count()
         };
         let added: usize = thread::scope(|threads| {
             [0, 0, 5, 9]

@@ -1,6 +1,6 @@
-//! A program that profiles itself, and writes folded stacks to standard output.
+//! A program that profiles itself, and writes a flame graph to standard output.
 //!
-//! `RUSTFLAGS="-C force-frame-pointers=yes" cargo run --release --example self_profile`
+//! Build it with `RUSTFLAGS="-C force-frame-pointers=yes"` and `--release --features flamegraph`.
 
 use std::collections::BTreeMap;
 use std::hint::black_box;
@@ -33,7 +33,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     sorter.join().map_err(|_| "the sorter panicked")?;
     let profile = profiler.finish()?;
 
-    profile.write_folded(std::io::stdout())?;
+    profile.write_flame_graph(std::io::stdout())?;
     profile.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
     Ok(())
 }

@@ -47,12 +47,6 @@ impl From<bareperf::Error> for ProfileError {
     }
 }
 
-impl From<bareperf::DecodeError> for ProfileError {
-    fn from(error: bareperf::DecodeError) -> Self {
-        Self::Sampling(error.into())
-    }
-}
-
 impl fmt::Display for ProfileError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

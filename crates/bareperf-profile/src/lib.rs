@@ -42,6 +42,8 @@ mod summary;
 mod symbols;
 mod warning;
 
+#[doc(no_inline)]
+pub use bareperf;
 pub use error::ProfileError;
 pub use options::ProfileOptions;
 pub use profile::{Function, Profile};

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use bareperf::{
-    AsEvent, ErrorKind, Event, NamedEvent, PerCpuSampler, Pid, Rate, SampleFields, Sampling, Scope,
-    SideRecords, Target, current_pid,
+    AsEvent, CpuScope, ErrorKind, Event, NamedEvent, PerCpuSampler, Pid, Rate, SampleFields,
+    Sampling, SideRecords, Target, current_pid,
 };
 use bareperf_linux::file::kernel_setting;
 
@@ -91,14 +91,18 @@ impl ProfileOptions {
     /// The sampler, stopped, and the name of its event.
     pub(crate) fn open(&self, pid: Option<Pid>) -> Result<(PerCpuSampler, String), ProfileError> {
         let children = Target::calling_thread().inherit().enable_on_exec();
-        let scope = pid.map_or(Scope::target(children), Scope::process);
+        let scope = pid.map_or(CpuScope::target(children), CpuScope::process);
         let open = |event: &NamedEvent| {
             let records = SideRecords::CODE_MAPPINGS | SideRecords::NAMES | SideRecords::TASKS;
             let sampling = self.sampling().side_records(records);
             // Build ids need Linux 5.12.
-            PerCpuSampler::open(event, scope, &sampling.side_records(SideRecords::BUILD_IDS))
-                .or_else(|_| PerCpuSampler::open(event, scope, &sampling))
-                .map(|sampler| (sampler, event.name().to_owned()))
+            PerCpuSampler::open(
+                event,
+                scope,
+                &sampling.side_records(records | SideRecords::BUILD_IDS),
+            )
+            .or_else(|_| PerCpuSampler::open(event, scope, &sampling))
+            .map(|sampler| (sampler, event.name().to_owned()))
         };
         let is_unavailable = |error: &bareperf::Error| {
             matches!(

@@ -145,10 +145,12 @@ impl Processes {
     ) -> Vec<Location> {
         let chain = sample.callchain().into_iter().flat_map(|chain| chain.frames());
         let mut frames = chain.map(|frame| (frame.address, frame.mode)).peekable();
-        let alone = sample.ip().filter(|_| frames.peek().is_none()).map(|ip| (ip, mode));
+        // Only the IP is precise. The chain starts where the interrupt came, which may be later.
+        let innermost = sample.ip().map(|ip| (ip, mode));
+        frames.next_if(|(_, first_mode)| *first_mode == mode && innermost.is_some());
         let space = self.processes.get(&pid).map(|process| &process.space);
         let (mut stack, mut last_mode) = (Vec::new(), None);
-        for (address, mode) in alone.into_iter().chain(frames) {
+        for (address, mode) in innermost.into_iter().chain(frames) {
             // A return address may lie in the next function; the byte before it is in the call.
             let is_caller = last_mode.replace(mode) == Some(mode);
             let address = address.wrapping_sub(is_caller.into());

@@ -1,14 +1,27 @@
-//! What a process had before the recording began, of which the kernel writes no record.
+//! What no record tells, such as the threads and mappings from before the recording began.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
 use std::{fs, io};
 
 use bareperf::record::Thread;
 use bareperf::{Pid, Tid};
+use bareperf_linux::process::{CLOCK_MONOTONIC, clock_time};
 
 use crate::module::{Identity, build_id_in_process};
 use crate::processes::Mapping;
+
+/// The time by the samples' clock, which a time namespace does not shift as it does ours.
+pub(crate) fn sample_time() -> Duration {
+    let offsets = fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default();
+    let mut words = offsets.split_whitespace().skip_while(|word| *word != "monotonic").skip(1);
+    let [seconds, nanoseconds] =
+        [(); 2].map(|()| words.next().and_then(|word| word.parse::<i128>().ok()).unwrap_or(0));
+    let now =
+        clock_time(CLOCK_MONOTONIC).as_nanos() as i128 - seconds * 1_000_000_000 - nanoseconds;
+    Duration::from_nanos(now as u64)
+}
 
 pub(crate) fn threads(pid: Pid) -> impl Iterator<Item = (Thread, Vec<u8>)> {
     let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();

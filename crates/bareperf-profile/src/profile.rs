@@ -33,7 +33,7 @@ pub struct Function {
     /// Its samples.
     pub samples: u64,
     /// The events that they stand for.
-    pub events: u64,
+    pub count: u64,
     /// Its share of all the events, from 0 to 1.
     pub share: f64,
 }
@@ -58,7 +58,7 @@ impl Profile {
 
     /// The events that they stand for. For a clock, nanoseconds.
     #[must_use]
-    pub fn events(&self) -> u64 {
+    pub fn count(&self) -> u64 {
         self.total.events
     }
 

@@ -5,10 +5,9 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use bareperf::{Pid, current_pid};
-use bareperf_linux::process::{CLOCK_MONOTONIC, clock_time};
 
 use crate::recording::{Recorded, Recording};
-use crate::{Profile, ProfileError, ProfileOptions, summary};
+use crate::{Profile, ProfileError, ProfileOptions, procfs, summary};
 
 /// A profile being taken. A thread of its own reads the samples, and is left out of them.
 ///
@@ -60,7 +59,7 @@ impl Profiler {
     fn stop(&mut self) -> Result<Recorded, ProfileError> {
         match self.reader.take() {
             Some(reader) if self.owner == current_pid() => {
-                self.end.get_or_init(|| clock_time(CLOCK_MONOTONIC));
+                self.end.get_or_init(procfs::sample_time);
                 let recorded =
                     reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
                 recorded.expect("the reader was sent a recording")

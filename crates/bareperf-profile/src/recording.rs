@@ -77,9 +77,9 @@ impl Recording {
             lost_in_rings: 0,
         };
         if sink.file.is_some() && !attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) {
-            symbols::kernel::text_address()
-                .into_iter()
-                .for_each(|text| sink.write(&synthetic::kernel_mapping(text)));
+            symbols::kernel::text_start().into_iter().for_each(|(address, symbol)| {
+                sink.write(&synthetic::kernel_mapping(address, &symbol))
+            });
         }
         for (thread, name) in pid.into_iter().flat_map(procfs::threads) {
             sink.write(&synthetic::name(thread, &name));
@@ -101,10 +101,9 @@ impl Recording {
             if is_last {
                 self.sampler.stop()?;
             }
-            let mut taken = Ok(());
-            self.sampler.drain(|_, record| {
-                taken = taken.and_then(|()| self.sink.take(record, reader, end.get().copied()));
-            })?;
+            let taken: Result<(), bareperf::Error> = self
+                .sampler
+                .try_drain(|_, record| Ok(self.sink.take(record, reader, end.get().copied())?));
             self.sink.commit()?;
             taken?;
             if is_last {
@@ -147,7 +146,7 @@ impl Sink {
             Body::Fork(task) => processes.fork(task.parent, task.thread),
             Body::Exit(task) => processes.exit(task.thread),
             Body::Lost(lost) => self.lost_in_rings += lost.records,
-            Body::LostSamples(samples) => recorded.lost += samples,
+            Body::LostSamples { samples, .. } => recorded.lost += samples,
             Body::Throttle(_) => recorded.throttled += 1,
             _ => {}
         }

@@ -96,11 +96,11 @@ pub(crate) fn summarise(recorded: Recorded) -> Profile {
             name,
             module: module.into(),
             samples,
-            events,
+            count: events,
             share: events as f64 / total.events.max(1) as f64,
         };
     let mut functions: Vec<Function> = functions.into_iter().map(function).collect();
-    functions.sort_by_key(|function| Reverse(function.events));
+    functions.sort_by_key(|function| Reverse(function.count));
     Profile {
         event: *event,
         event_name: event_name.clone(),

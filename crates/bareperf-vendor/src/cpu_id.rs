@@ -1,10 +1,11 @@
 //! The CPU's identity, as the tables' map files write it.
 
-use std::convert::Infallible;
 use std::fmt;
 use std::str::FromStr;
 
 use regex_lite::Regex;
+
+use crate::CpuIdError;
 
 /// In Arm's main id register, everything but the variant and the revision.
 const ARM_MODEL_BITS: u64 = 0xff0f_fff0;
@@ -82,10 +83,11 @@ fn one_cpu(block: &str) -> Option<String> {
 }
 
 impl FromStr for CpuId {
-    type Err = Infallible;
+    type Err = CpuIdError;
 
-    fn from_str(text: &str) -> Result<Self, Infallible> {
-        Ok(Self(text.trim().to_owned()))
+    fn from_str(text: &str) -> Result<Self, CpuIdError> {
+        let is_id = |id: &str| arm_model(id).is_some() || (3..=4).contains(&id.split('-').count());
+        text.split(',').all(is_id).then(|| Self(text.trim().to_owned())).ok_or(CpuIdError)
     }
 }
 
@@ -98,6 +100,15 @@ impl fmt::Display for CpuId {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn other_text_is_refused() {
+        assert!(
+            ["", "skylake", "0xfg", "0x410fd0c0,"]
+                .iter()
+                .all(|text| text.parse::<CpuId>().is_err())
+        );
+    }
 
     #[test]
     fn x86_ids_match_with_or_without_a_stepping() {

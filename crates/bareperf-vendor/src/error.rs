@@ -1,10 +1,10 @@
-//! A table that cannot be used.
+//! A table, an event or a CPU id that cannot be used.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 /// What is wrong with which file.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct TableError {
     path: PathBuf,
     cause: String,
@@ -29,3 +29,28 @@ impl fmt::Display for TableError {
 }
 
 impl std::error::Error for TableError {}
+
+/// Why one event of a table cannot be encoded.
+#[derive(Clone, Debug)]
+pub struct TermsError(pub(crate) String);
+
+impl fmt::Display for TermsError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for TermsError {}
+
+/// Text that is no [`CpuId`](crate::CpuId).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CpuIdError;
+
+impl fmt::Display for CpuIdError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("expected a CPU id such as GenuineIntel-6-8F or 0x410fd0c0")
+    }
+}
+
+impl std::error::Error for CpuIdError {}

@@ -29,6 +29,6 @@ mod overlay;
 mod table;
 
 pub use cpu_id::CpuId;
-pub use error::TableError;
+pub use error::{CpuIdError, TableError, TermsError};
 pub use overlay::Overlay;
 pub use table::{Table, TableEvent};

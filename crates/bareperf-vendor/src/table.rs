@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::definition::{self, Entry, text};
 use crate::file::{json_files, read_json};
 use crate::locate::{self, Source};
-use crate::{CpuId, TableError};
+use crate::{CpuId, TableError, TermsError};
 
 const HYBRID_PMUS: [&str; 3] = ["cpu_core", "cpu_atom", "cpu_lowpower"];
 const MAX_NAME: usize = 120;
@@ -31,7 +31,7 @@ pub struct TableEvent {
     description: String,
     pub(crate) cores: Cores,
     pub(crate) code: u64,
-    terms: Result<String, String>,
+    terms: Result<String, TermsError>,
 }
 
 impl TableEvent {
@@ -51,8 +51,8 @@ impl TableEvent {
     ///
     /// # Errors
     /// Why it cannot be encoded.
-    pub fn terms(&self) -> Result<&str, &str> {
-        self.terms.as_deref().map_err(String::as_str)
+    pub fn terms(&self) -> Result<&str, &TermsError> {
+        self.terms.as_deref()
     }
 }
 
@@ -161,7 +161,7 @@ impl Table {
             description,
             cores,
             code,
-            terms: terms.map(|(terms, _)| terms),
+            terms: terms.map(|(terms, _)| terms).map_err(TermsError),
         });
     }
 

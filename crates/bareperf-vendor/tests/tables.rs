@@ -68,8 +68,15 @@ fn encode(
         .collect())
 }
 
-fn refusal<'a>(table: &'a Table, name: &str) -> &'a str {
-    table.events().iter().find(|event| event.name() == name).unwrap().terms().unwrap_err()
+fn refusal(table: &Table, name: &str) -> String {
+    table
+        .events()
+        .iter()
+        .find(|event| event.name() == name)
+        .unwrap()
+        .terms()
+        .unwrap_err()
+        .to_string()
 }
 
 #[test]

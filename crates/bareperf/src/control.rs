@@ -20,7 +20,7 @@ pub struct BpfProgram(i32);
 impl BpfProgram {
     /// What `bpf(BPF_PROG_LOAD)` or a BPF library returned.
     #[must_use]
-    pub const fn from_fd(fd: i32) -> Self {
+    pub const fn from_raw_fd(fd: i32) -> Self {
         Self(fd)
     }
 }
@@ -123,6 +123,9 @@ pub trait Control: Sealed {
     fn bpf_programs(&mut self) -> Result<impl Iterator<Item = BpfProgramId>, Error> {
         let mut programs = BpfPrograms::new();
         match self.groups_mut().next() {
+            Some(group) if group.places.first.is_forked() => {
+                return Err(Error::new(Operation::Control, Cause::Forked));
+            }
             Some(group) if group.leader.is_from(PmuType::TRACEPOINT) => {
                 let query = group.leaders().next().map(EventFd::bpf_programs).transpose();
                 programs = query

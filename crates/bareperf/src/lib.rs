@@ -52,7 +52,7 @@ mod sysfs;
 mod target;
 mod thread;
 
-pub use bareperf_core::abi::Times;
+pub use bareperf_core::abi::{Attr, AttrFlags, Times};
 pub use bareperf_core::names::{NameError, NameErrorKind, NameKind, NamedEvent};
 pub use bareperf_core::record;
 pub use bareperf_core::record::{BranchFilter, SampleFields};
@@ -64,7 +64,7 @@ pub use bareperf_core::{
 };
 pub use bareperf_linux::process::{current_pid, current_tid};
 pub use control::{BpfProgram, Control};
-pub use counting::{Counter, Group, PerCpu, Scope};
+pub use counting::{Counter, CpuScope, Group, PerCpu};
 pub use derived::{Derived, Ratio};
 pub use descriptor::Descriptor;
 pub use error::{Error, ErrorKind, Operation};
@@ -75,7 +75,7 @@ pub use sampling::{
     Wake,
 };
 pub use session::{Outcome, Session, SessionError};
-pub use shape::{Dynamic, Fixed, List, Shape};
+pub use shape::{Dynamic, Fixed, List, ListIntoIter, Shape};
 pub use sysfs::Sysfs;
 pub use target::Target;
 pub use thread::{

@@ -40,6 +40,8 @@ pub struct Names<'a> {
     tree: &'a dyn Tree,
 }
 
+static_assertions::assert_impl_all!(Names<'static>: Send, Sync);
+
 impl<'a> Names<'a> {
     /// The names of this machine.
     #[must_use]
@@ -128,6 +130,15 @@ impl Deref for EventList {
 
     fn deref(&self) -> &[NamedEvent] {
         &self.0
+    }
+}
+
+impl<'a> IntoIterator for &'a EventList {
+    type Item = &'a NamedEvent;
+    type IntoIter = core::slice::Iter<'a, NamedEvent>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
     }
 }
 

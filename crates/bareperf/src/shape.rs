@@ -138,6 +138,27 @@ impl<'a, T> IntoIterator for &'a List<T> {
     }
 }
 
+impl<T> IntoIterator for List<T> {
+    type Item = T;
+    type IntoIter = ListIntoIter<T>;
+
+    fn into_iter(self) -> ListIntoIter<T> {
+        ListIntoIter(self.0.into_iter())
+    }
+}
+
+/// The iterator that owns a [`List`]'s items.
+#[derive(Clone, Debug)]
+pub struct ListIntoIter<T>(heapless::vec::IntoIter<T, MAX_EVENTS, usize>);
+
+impl<T> Iterator for ListIntoIter<T> {
+    type Item = T;
+
+    fn next(&mut self) -> Option<T> {
+        self.0.next()
+    }
+}
+
 impl<T: Debug> Debug for List<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)

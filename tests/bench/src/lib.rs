@@ -48,13 +48,21 @@ pub trait Peers {
     }
 
     /// Reports their instructions in a row. The emulated x86 PMU is in place.
+    #[cfg(target_arch = "x86_64")]
     fn step(&self, _row: &str) -> Result {
         Ok(())
     }
 }
 
+/// Runs with no peers, which is what CI checks.
+pub fn main() -> Result {
+    struct Alone;
+    impl Peers for Alone {}
+    run(&Alone)
+}
+
 /// Runs the part that the command line names.
-pub fn main(peers: &dyn Peers) -> Result {
+pub fn run(peers: &dyn Peers) -> Result {
     match std::env::args().nth(1).as_deref() {
         #[cfg(target_arch = "x86_64")]
         Some("instructions") => stepped::run(peers),

@@ -9,6 +9,7 @@ mod counter;
 #[cfg(target_arch = "x86_64")]
 mod emulated;
 mod errors;
+mod faults;
 mod fork;
 mod group;
 mod hardware;

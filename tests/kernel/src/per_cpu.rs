@@ -10,8 +10,8 @@ use crate::support::*;
 
 const FAULTS: [Event; 1] = [Event::PAGE_FAULTS];
 
-fn me() -> Scope<'static> {
-    Scope::process(current_pid())
+fn me() -> CpuScope<'static> {
+    CpuScope::process(current_pid())
 }
 
 fn cpus<S: Shape>(counters: &PerCpu<S>) -> Vec<u32> {
@@ -40,7 +40,7 @@ tests! {
 
     #[needs(Guest)]
     fn the_system_includes_other_processes() {
-        let counters = PerCpu::open([Event::PAGE_FAULTS, Event::CPU_CLOCK], Scope::system()).unwrap();
+        let counters = PerCpu::open([Event::PAGE_FAULTS, Event::CPU_CLOCK], CpuScope::system()).unwrap();
         counters.start().unwrap();
         os::in_child(|| touch_pages(1000));
         std::thread::sleep(Duration::from_millis(50));
@@ -52,23 +52,23 @@ tests! {
     #[needs(Guest)]
     fn a_cgroup_counts_only_its_members() {
         let cgroup = os::Cgroup::new("counted");
-        let opened = ["counted", "/counted", "/sys/fs/cgroup/counted"].map(|name| PerCpu::open(FAULTS, Scope::cgroup(name)).unwrap());
+        let opened = ["counted", "/counted", "/sys/fs/cgroup/counted"].map(|name| PerCpu::open(FAULTS, CpuScope::cgroup(name)).unwrap());
         opened.iter().for_each(|counters| counters.start().unwrap());
         touch_pages(5000);
         os::in_child(|| (cgroup.join(), nap(), touch_pages(1000)).0);
         assert!(opened.iter().all(|counters| (1000..1200).contains(&total(counters))), "{:?}", opened.each_ref().map(total));
-        assert_error(PerCpu::open(FAULTS, Scope::cgroup("nonesuch")), ErrorKind::NoSuchTarget, "no such cgroup");
+        assert_error(PerCpu::open(FAULTS, CpuScope::cgroup("nonesuch")), ErrorKind::NoSuchTarget, "no such cgroup");
     }
 
     #[needs(Guest, TwoCpus)]
     fn a_gap_in_the_numbering_is_skipped_unless_asked_for() {
         let _offline = os::Setting::change("/sys/devices/system/cpu/cpu0/online", 0);
-        let counters = PerCpu::open(FAULTS, Scope::system()).unwrap();
+        let counters = PerCpu::open(FAULTS, CpuScope::system()).unwrap();
         counters.start().unwrap();
         touch_pages(100);
         assert!(cpus(&counters) == [1] && total(&counters) >= 100);
         let both = "0-1".parse().unwrap();
-        assert_error(PerCpu::open(FAULTS, Scope::system().on_cpus(&both)), ErrorKind::NoSuchTarget, "CPU 0 is offline");
+        assert_error(PerCpu::open(FAULTS, CpuScope::system().on_cpus(&both)), ErrorKind::NoSuchTarget, "CPU 0 is offline");
     }
 
     /// The tree gives the software PMU a `cpumask`, as an uncore one has.
@@ -125,7 +125,7 @@ tests! {
             ready.open();
         }));
         ready.wait();
-        let mut sampler = PerCpuSampler::open(Event::PAGE_FAULTS, Scope::process(Pid::new(child.pid())), &Sampling::period(1)).unwrap();
+        let mut sampler = PerCpuSampler::open(Event::PAGE_FAULTS, CpuScope::process(Pid::new(child.pid())), &Sampling::period(1)).unwrap();
         sampler.start().unwrap();
         (0..2).for_each(|_| go.open());
         while sampler.wait(None).unwrap() != Wake::Ended {}

@@ -4,7 +4,7 @@ use bareperf_rig::{os, tests};
 
 use crate::support::*;
 
-fn as_nobody_at(paranoid: i32, test: impl FnOnce()) {
+pub fn as_nobody_at(paranoid: i32, test: impl FnOnce()) {
     let _level = os::Setting::kernel("perf_event_paranoid", paranoid);
     os::in_child(|| {
         os::become_nobody();

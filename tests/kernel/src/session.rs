@@ -90,7 +90,7 @@ tests! {
     fn a_bad_list_adds_nothing() {
         let mut session = session("faults", ME);
         assert!(matches!(session.add("task-clock,nonesuch"), Err(SessionError::Name(_))));
-        assert_eq!(session.add("task-clock,dummy/name=faults/"), Err(SessionError::NameTaken { index: 0 }));
+        assert!(matches!(session.add("task-clock,dummy/name=faults/"), Err(SessionError::NameTaken { index: 0, .. })));
         assert_eq!((session.outcomes().len(), bareperf_rig::reference::event_fds().len()), (1, 1));
     }
 

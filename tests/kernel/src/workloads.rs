@@ -35,6 +35,7 @@ pub fn run_if_asked() -> Option<ExitCode> {
             println!("hello");
             return Some(7.into());
         }
+        "fail-if-events-are-open" => assert_eq!(bareperf_rig::reference::event_fds(), [0; 0]),
         "two-functions" => two_functions(),
         "fault-100-on-each-line" => std::io::stdin().lines().for_each(|_| {
             touch_pages(100);

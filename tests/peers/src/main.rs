@@ -51,5 +51,5 @@ fn scopes() -> Vec<Contender> {
 }
 
 fn main() -> Result {
-    bareperf_bench::main(&Crates)
+    bareperf_bench::run(&Crates)
 }

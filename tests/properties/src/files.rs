@@ -6,7 +6,7 @@ use bareperf::{EventList, NameError, Names, Root, Tree, TreeError};
 
 /// Files by path. Those of tracefs start with `tracing/`.
 #[derive(Debug)]
-pub struct Files(BTreeMap<String, String>);
+pub struct Files(pub BTreeMap<String, String>);
 
 impl Files {
     /// Each text gets the newline that the kernel would give it.

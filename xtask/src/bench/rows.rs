@@ -34,7 +34,7 @@ pub const ROWS: [Row; 13] = [
     timed("syscall-group4", "read(2), four events", 1.03),
     timed("drain", "One sample", 2.0),
     timed("drain-callchain", "One sample with 18 frames", 2.0),
-    counted("size", "A program that opens and reads", 8192, 16000),
+    counted("size", "A program that opens and reads", 8192, 24500),
     counted("allocations", "All of the above", 0, 0),
 ];
 

@@ -7,5 +7,5 @@ mod rust;
 mod tools;
 
 pub use debian::{Kernel, kernel, perf};
-pub use rust::cargo_for;
+pub use rust::{cargo_for, oldest_cargo};
 pub use tools::{cross_linker, promtool, qemu};

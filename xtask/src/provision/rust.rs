@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 use crate::arch::Arch;
 use crate::shell::{Run, cache, workspace};
 
+const OLDEST: &str = concat!(env!("CARGO_PKG_RUST_VERSION"), ".0");
+
 /// `cargo`, in the workspace, able to build for `arch`.
 pub fn cargo_for(arch: Arch) -> Result<Command> {
     // Two threads must not both install the target.
@@ -23,15 +25,44 @@ pub fn cargo_for(arch: Arch) -> Result<Command> {
             })?;
         }
         if !has_std(Path::new("rustc"), &target) {
-            cargo = Command::new(toolchain.join("bin/cargo"));
-            let path = std::env::var_os("PATH").unwrap_or_default();
-            let paths = [toolchain.join("bin")].into_iter().chain(std::env::split_paths(&path));
-            cargo
-                .env("PATH", std::env::join_paths(paths)?)
-                .env("CARGO_TARGET_DIR", cache("rust-target")?);
+            cargo = cargo_of(&toolchain)?;
+            cargo.env("CARGO_TARGET_DIR", cache("rust-target")?);
         }
     }
     cargo.current_dir(workspace());
+    Ok(cargo)
+}
+
+/// The cargo of the workspace's `rust-version`, from a private copy.
+pub fn oldest_cargo() -> Result<Command> {
+    let (home, target) = (cache("oldest-rust")?, Arch::HOST.rust_target());
+    let (by_rustup, by_conda) =
+        (home.join(format!("toolchains/{OLDEST}-{target}")), home.join("conda"));
+    let find = || {
+        [&by_rustup, &by_conda]
+            .into_iter()
+            .find(|toolchain| has_std(&toolchain.join("bin/rustc"), &target))
+    };
+    if find().is_none() {
+        eprintln!("fetching Rust {OLDEST}");
+        let mut rustup = Command::new("rustup");
+        rustup
+            .args(["toolchain", "install", "--profile=minimal", "--no-self-update", OLDEST])
+            .env("RUSTUP_HOME", &home);
+        rustup
+            .read()
+            .map(drop)
+            .or_else(|_| install_from_conda(&by_conda, &target))
+            .context("neither rustup nor micromamba could fetch it")?;
+    }
+    cargo_of(find().with_context(|| format!("no Rust {OLDEST}"))?)
+}
+
+fn cargo_of(toolchain: &Path) -> Result<Command> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let paths = [toolchain.join("bin")].into_iter().chain(std::env::split_paths(&path));
+    let mut cargo = Command::new(toolchain.join("bin/cargo"));
+    cargo.env("PATH", std::env::join_paths(paths)?).env("RUSTC", toolchain.join("bin/rustc"));
     Ok(cargo)
 }
 
@@ -49,13 +80,12 @@ fn add_with_rustup(target: &str) -> bool {
 
 /// A standard library fits only its own compiler, so this brings a whole toolchain.
 fn install_from_conda(prefix: &Path, target: &str) -> Result<()> {
-    let version = concat!(env!("CARGO_PKG_RUST_VERSION"), ".0");
     let mut micromamba = Command::new("micromamba");
     micromamba
         .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
         .arg(prefix);
     micromamba
-        .args([format!("rust={version}"), format!("rust-std-{target}={version}")])
+        .args([format!("rust={OLDEST}"), format!("rust-std-{target}={OLDEST}")])
         .read()
         .map(drop)
 }

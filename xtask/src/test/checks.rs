@@ -1,60 +1,78 @@
-//! Format, lints and docs.
+//! Format, lints, features, docs and the public API.
 
 use std::process::Command;
 
 use anyhow::Result;
 
 use super::report::Report;
+use crate::api;
 use crate::arch::Arch;
 use crate::build::no_libc_cargo;
 use crate::provision::cargo_for;
+use crate::shell::workspace;
 
+const PLACE: &str = "checks";
 const DENY_WARNINGS: [&str; 3] = ["--", "--deny", "warnings"];
+
+const FEATURES: [(&str, &[&str]); 3] = [
+    ("bareperf", &["std", "serde"]),
+    ("bareperf-probe", &["std", "enabled"]),
+    ("bareperf-profile", &["flamegraph"]),
+];
+
+/// A cargo inside a crate that is not of the workspace. It shares the workspace's builds.
+fn apart(directory: &str) -> Result<Command> {
+    let mut cargo = cargo_for(Arch::HOST)?;
+    cargo
+        .current_dir(workspace().join(directory))
+        .env("CARGO_TARGET_DIR", workspace().join("target"));
+    Ok(cargo)
+}
 
 pub fn run(report: &mut Report) {
     let mut check = |name: &str, cargo: Result<Command>, arguments: &[&[&str]]| match cargo {
-        Ok(mut cargo) => report.command(
-            "checks",
-            name,
-            cargo.args(arguments.concat()).env("RUSTDOCFLAGS", "--deny warnings"),
-        ),
+        Ok(mut cargo) => report.command(PLACE, name, cargo.args(arguments.concat())),
         Err(why) => report.not_run(name, &why),
     };
     check("rustfmt", cargo_for(Arch::HOST), &[&["fmt", "--all", "--check"]]);
-    check("rustfmt, no libc", no_libc_cargo(Arch::HOST), &[&["fmt", "--check"]]);
+    for directory in ["tests/no-libc", "tests/peers", "fuzz"] {
+        check(&format!("rustfmt, {directory}"), apart(directory), &[&["fmt", "--check"]]);
+    }
     for arch in Arch::ALL {
         let (name, target) = (arch.name(), ["--target", &arch.rust_target()]);
         let everything = ["clippy", "--workspace", "--all-targets", "--all-features"];
-        check(&format!("clippy, {name}"), cargo_for(arch), &[&everything, &target, &DENY_WARNINGS]);
+        check(
+            &format!("clippy, {name}"),
+            crate::build::cross_cargo(arch),
+            &[&everything, &target, &DENY_WARNINGS],
+        );
         check(
             &format!("clippy, no libc, {name}"),
             no_libc_cargo(arch),
             &[&["clippy"], &target, &DENY_WARNINGS],
         );
+    }
+    let host = ["--target", &Arch::HOST.rust_target()];
+    for directory in ["tests/peers", "fuzz"] {
         check(
-            &format!("check without std, {name}"),
-            cargo_for(arch),
-            &[&["check", "--package", "bareperf", "--package", "bareperf-probe"], &target],
-        );
-        check(
-            &format!("clippy, probes compiled out, {name}"),
-            cargo_for(arch),
-            &[
-                &[
-                    "clippy",
-                    "--package",
-                    "bareperf-probe",
-                    "--no-default-features",
-                    "--features=std",
-                ],
-                &target,
-                &DENY_WARNINGS,
-            ],
+            &format!("clippy, {directory}"),
+            apart(directory),
+            &[&["clippy", "--no-default-features"], &host, &DENY_WARNINGS],
         );
     }
-    check(
-        "rustdoc",
-        cargo_for(Arch::HOST),
-        &[&["doc", "--workspace", "--no-deps", "--all-features"]],
-    );
+    for (package, features) in FEATURES {
+        // The run above had them all.
+        for mask in 0..(1 << features.len()) - 1 {
+            let chosen = features.iter().enumerate().filter(|(bit, _)| mask >> bit & 1 == 1);
+            let chosen = chosen.map(|(_, feature)| *feature).collect::<Vec<&str>>().join(",");
+            let selection =
+                ["clippy", "--package", package, "--no-default-features", "--features", &chosen];
+            check(
+                &format!("clippy, {package} [{chosen}]"),
+                cargo_for(Arch::HOST),
+                &[&selection, &host, &DENY_WARNINGS],
+            );
+        }
+    }
+    report.check(PLACE, "rustdoc and the public API", api::check);
 }

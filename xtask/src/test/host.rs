@@ -23,6 +23,7 @@ pub fn run_unit_tests(report: &mut Report) -> Result<()> {
         .args(["test", "--workspace", "--all-features", "--no-fail-fast"])
         .env("BAREPERF_SKIP_KERNEL_TESTS", "1");
     report.tests("host, unit and doc tests", &mut cargo);
+    super::misuse::run(report);
     super::probes::run(report)
 }
 

@@ -3,8 +3,10 @@
 mod checks;
 mod guests;
 mod host;
+mod misuse;
 mod probes;
 mod report;
+mod shipping;
 mod suite;
 
 use anyhow::Result;
@@ -20,6 +22,8 @@ enum Part {
     Host,
     /// The tests in QEMU
     Guests,
+    /// Packaging and installing, with the oldest supported Rust
+    Shipping,
 }
 
 #[derive(Debug, clap::Args)]
@@ -48,6 +52,9 @@ pub fn run(options: &Options) -> Result<()> {
             }
             if wants(Part::Host) && filter.is_none() {
                 beside.part("host", host::run_unit_tests);
+            }
+            if wants(Part::Shipping) && filter.is_none() {
+                shipping::run(&mut beside);
             }
         });
         if wants(Part::Host) {

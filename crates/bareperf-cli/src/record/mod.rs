@@ -6,14 +6,14 @@ mod summary;
 use std::ffi::OsString;
 use std::io::Write;
 use std::num::NonZeroU64;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
 use bareperf::{ErrorKind, Pid, Rate};
 use bareperf_profile::{ProfileError, ProfileOptions, Profiler};
-use output::Output;
+use output::{Output, Stage};
 
 use crate::bad_input;
 use crate::catalog::TableOptions;
@@ -86,13 +86,19 @@ impl Options {
 
 pub fn run(options: &Options) -> Result<ExitCode> {
     let settings = options.for_profiler()?;
-    let paths = [Some(&options.output), options.folded.as_ref(), options.flamegraph.as_ref()];
-    output::ensure_distinct(paths.into_iter().flatten())?;
+    let paths: Vec<&Path> =
+        [Some(&*options.output), options.folded.as_deref(), options.flamegraph.as_deref()]
+            .into_iter()
+            .flatten()
+            .collect();
+    output::ensure_distinct(&paths)?;
+    // Opening a pipe can wait, so Ctrl-C must still work here.
+    let create = |path: &Path| Output::create(path, &paths);
+    let mut folded = options.folded.as_deref().map(create).transpose()?;
+    let mut flame_graph = options.flamegraph.as_deref().map(create).transpose()?;
     // Before the profiler's thread starts, so that it takes no signal.
     let supervisor = Supervisor::new()?;
-    let mut perf_data = Output::make_room(&options.output)?;
-    let mut folded = options.folded.as_deref().map(Output::create).transpose()?;
-    let mut flame_graph = options.flamegraph.as_deref().map(Output::create).transpose()?;
+    let mut perf_data = Output::make_room(&options.output, &paths)?;
 
     let started =
         options.pid.map_or_else(|| settings.start_at_exec(), |pid| settings.attach(Pid::new(pid)));
@@ -105,11 +111,12 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         ProfileError::Create { .. } => bad_input(error),
         _ => error.into(),
     })?;
+    perf_data.stage = Stage::Created;
     let mut watched = match Watched::start(&options.command, options.pid.as_slice(), supervisor) {
         Ok(watched) => watched,
         Err(status) => return Ok(status.into()),
     };
-    perf_data.keep();
+    perf_data.stage = Stage::Kept;
     let status = loop {
         match watched.wait(POLL)? {
             Some(ending) => break ending.status,

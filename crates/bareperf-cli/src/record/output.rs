@@ -17,35 +17,47 @@ pub struct Output {
     earlier: Option<PathBuf>,
     /// A device or a pipe is written in place.
     is_special: bool,
-    is_kept: bool,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Any file that appears there is someone else's.
+    Free,
+    Created,
+    Kept,
 }
 
 fn is_special(path: &Path) -> bool {
     // A link such as /dev/stdout may lead to a plain file, and must still stay where it is.
-    let is_link_of_the_system =
-        path.is_symlink() && (path.starts_with("/dev") || path.starts_with("/proc"));
-    is_link_of_the_system || fs::metadata(path).is_ok_and(|file| !file.is_file())
+    let is_stream = ["/dev/stdout", "/dev/stderr"].map(Path::new).contains(&path)
+        || path.starts_with("/dev/fd")
+        || path.starts_with("/proc");
+    is_stream || fs::metadata(path).is_ok_and(|file| !file.is_file())
 }
 
 fn unusable(path: &Path, why: &io::Error) -> anyhow::Error {
     bad_input(format!("{}: {why}", path.display()))
 }
 
-pub fn ensure_distinct<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+/// The same for all paths that lead to one name in one directory.
+fn place(path: &Path) -> (Option<PathBuf>, Option<PathBuf>) {
+    let directory =
+        std::path::absolute(path).ok().and_then(|whole| whole.parent()?.canonicalize().ok());
+    (directory, path.file_name().map(PathBuf::from))
+}
+
+pub fn ensure_distinct(paths: &[&Path]) -> Result<()> {
     let mut seen = BTreeSet::new();
-    for path in paths.filter(|path| !is_special(path)) {
-        let whole = std::path::absolute(path).map_err(|why| unusable(path, &why))?;
-        let directory = whole.parent().and_then(|parent| parent.canonicalize().ok());
-        if !seen.insert((directory, whole.file_name().map(PathBuf::from))) {
-            return Err(bad_input(format!("{} is named for two outputs", path.display())));
-        }
+    match paths.iter().find(|path| !is_special(path) && !seen.insert(place(path))) {
+        Some(path) => Err(bad_input(format!("{} is named for two outputs", path.display()))),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 impl Output {
     /// Moves any file there to the first free name of `FILE.old`, `FILE.old.2` and so on.
-    pub fn make_room(path: &Path) -> Result<Self> {
+    pub fn make_room(path: &Path, all_outputs: &[&Path]) -> Result<Self> {
         let exists = |path: &Path| path.symlink_metadata().is_ok();
         let is_special = is_special(path);
         let numbered = |number: u64| {
@@ -56,23 +68,28 @@ impl Output {
             })
         };
         let earlier = (exists(path) && !is_special)
-            .then(|| (1..).map(numbered).find(|free| !exists(free)))
+            .then(|| {
+                (1..).map(numbered).find(|free| {
+                    !exists(free) && all_outputs.iter().all(|output| place(output) != place(free))
+                })
+            })
             .flatten();
         earlier
             .iter()
             .try_for_each(|earlier| fs::rename(path, earlier))
             .map_err(|why| unusable(path, &why))?;
-        Ok(Self { path: path.into(), earlier, is_special, is_kept: false })
+        Ok(Self { path: path.into(), earlier, is_special, stage: Stage::Free })
     }
 
-    pub fn create(path: &Path) -> Result<(Self, File)> {
-        let output = Self::make_room(path)?;
-        let file = File::options().append(true).create_new(!output.is_special).open(path);
-        Ok((output, file.map_err(|why| unusable(path, &why))?))
-    }
-
-    pub fn keep(&mut self) {
-        self.is_kept = true;
+    pub fn create(path: &Path, all_outputs: &[&Path]) -> Result<(Self, File)> {
+        let mut output = Self::make_room(path, all_outputs)?;
+        let file = File::options()
+            .append(true)
+            .create_new(!output.is_special)
+            .open(path)
+            .map_err(|why| unusable(path, &why))?;
+        output.stage = Stage::Created;
+        Ok((output, file))
     }
 
     /// Writes the file and finishes. If that fails, the part written is not kept.
@@ -87,7 +104,7 @@ impl Output {
 
     /// Keeps the file, which is complete, and returns a line that says so.
     pub fn finish(&mut self, overwrite: bool) -> Result<String> {
-        self.keep();
+        self.stage = Stage::Kept;
         let note = match &self.earlier {
             Some(earlier) if overwrite => fs::remove_file(earlier).map(|()| String::new())?,
             Some(earlier) => format!("; the earlier one is now {}", earlier.display()),
@@ -99,12 +116,12 @@ impl Output {
 
 impl Drop for Output {
     fn drop(&mut self) {
-        if !self.is_kept && !self.is_special {
-            // Should this fail, the earlier file is still there under its other name.
-            let _ = match &self.earlier {
-                Some(earlier) => fs::rename(earlier, &self.path),
-                None => fs::remove_file(&self.path),
-            };
+        if self.stage == Stage::Created && !self.is_special {
+            let _ = fs::remove_file(&self.path);
+        }
+        // Otherwise the earlier file is still there under its other name.
+        if self.stage != Stage::Kept && self.path.symlink_metadata().is_err() {
+            let _ = self.earlier.as_ref().map(|earlier| fs::rename(earlier, &self.path));
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail};
 use bareperf::{
-    Count, Cpu, Error, ErrorKind, Event, EventList, Group, NamedEvent, PerCpu, Pid, Scope, Target,
+    Count, Cpu, CpuScope, Error, ErrorKind, Event, EventList, Group, NamedEvent, PerCpu, Pid,
+    Target,
 };
 
 use super::Options;
@@ -43,7 +44,7 @@ impl Handles {
     fn open(options: &Options, events: &[NamedEvent], cgroup: Option<&str>) -> Result<Self, Error> {
         if options.is_system_wide() {
             let scope =
-                cgroup.filter(|name| !name.is_empty()).map_or(Scope::system(), Scope::cgroup);
+                cgroup.filter(|name| !name.is_empty()).map_or(CpuScope::system(), CpuScope::cgroup);
             return PerCpu::open(
                 events,
                 options.cpus.as_ref().map_or(scope, |cpus| scope.on_cpus(cpus)),

@@ -8,6 +8,7 @@ mod page;
 mod times;
 
 pub use attr::{Attr, AttrFlags};
+#[doc(hidden)]
 pub use page::{Capabilities, Page, Timebase, Width};
 pub use times::Times;
 

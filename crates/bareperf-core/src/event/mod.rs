@@ -27,7 +27,7 @@ use crate::{PmuType, TracepointId};
 /// assert_eq!(MISSES.to_string(), "L1-dcache-load-misses:u");
 /// assert_eq!(Event::raw(0x20d1).to_string(), "r20d1");
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Event {
     pmu: PmuType,
@@ -35,7 +35,8 @@ pub struct Event {
     precision: Precision,
     bp_type: u8,
     config: [u64; 4],
-    scale: f64,
+    /// The bits of an `f64`, so that events compare and hash.
+    scale: u64,
     unit: Unit,
 }
 
@@ -51,7 +52,7 @@ impl Event {
             precision: Precision::Any,
             bp_type: 0,
             config: [config, 0, 0, 0],
-            scale: 1.0,
+            scale: 1f64.to_bits(),
             unit: Unit::NONE,
         };
         if event.is_clock() { event.with_unit(Unit::NANOSECONDS) } else { event }
@@ -87,7 +88,7 @@ impl Event {
 
     /// Sets the factor that turns a count into a quantity.
     pub const fn with_scale(mut self, scale: f64) -> Self {
-        self.scale = scale;
+        self.scale = scale.to_bits();
         self
     }
 
@@ -122,7 +123,7 @@ impl Event {
     #[inline]
     #[must_use]
     pub const fn scale(&self) -> f64 {
-        self.scale
+        f64::from_bits(self.scale)
     }
 
     /// The unit of that quantity.

@@ -5,7 +5,7 @@ use crate::PmuType;
 use crate::abi::AttrFlags;
 
 bitflags::bitflags! {
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
     pub(crate) struct Modifiers: u16 {
         const USER = 1;
         const KERNEL = 1 << 1;

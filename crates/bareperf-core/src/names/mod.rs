@@ -18,4 +18,6 @@ mod terms;
 pub use catalog::{NameKind, each_name};
 pub use error::{NameError, NameErrorKind};
 pub use named_event::NamedEvent;
-pub use resolve::{resolve, resolve_one, split};
+#[doc(hidden)]
+pub use resolve::split;
+pub use resolve::{resolve, resolve_one};

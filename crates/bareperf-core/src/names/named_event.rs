@@ -10,7 +10,7 @@ use crate::{CpuSet, Event};
 pub(super) type Name = heapless::String<{ NamedEvent::MAX_NAME }>;
 
 /// An event with its name, and whatever else its name implied. It opens wherever an [`Event`] does.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct NamedEvent {
     pub(super) name: Name,
     pub(super) event: Event,

@@ -17,8 +17,12 @@ pub enum Body<'a> {
     Sample(Sample<'a>),
     /// Records were dropped here, because the ring was full or paused.
     Lost(Lost),
-    /// The hardware dropped this many samples.
-    LostSamples(u64),
+    /// The hardware dropped samples.
+    #[non_exhaustive]
+    LostSamples {
+        /// How many.
+        samples: u64,
+    },
     /// The kernel suspended sampling, which took too much of the CPU.
     Throttle(Throttle),
     /// It resumed.
@@ -50,7 +54,11 @@ pub enum Body<'a> {
     /// An instruction trace started on this thread.
     TraceStart(Thread),
     /// The id by which the hardware marks this event's output in the AUX area.
-    AuxHardwareId(u64),
+    #[non_exhaustive]
+    AuxHardwareId {
+        /// The id.
+        id: u64,
+    },
     /// A kind that this version does not know. [`Record::bytes`] has it.
     Unknown,
 }
@@ -104,7 +112,7 @@ impl<'a> Body<'a> {
             RecordKind::LOST => {
                 Self::Lost(Lost { id: EventId::new(body.u64()?), records: body.u64()? })
             }
-            RecordKind::LOST_SAMPLES => Self::LostSamples(body.u64()?),
+            RecordKind::LOST_SAMPLES => Self::LostSamples { samples: body.u64()? },
             RecordKind::THROTTLE => Self::Throttle(throttle(body)?),
             RecordKind::UNTHROTTLE => Self::Unthrottle(throttle(body)?),
             kind @ (RecordKind::MMAP | RecordKind::MMAP2) => {
@@ -132,7 +140,7 @@ impl<'a> Body<'a> {
                 Self::Aux(Aux { offset: body.u64()?, len: body.u64()?, flags: body.u64()? })
             }
             RecordKind::ITRACE_START => Self::TraceStart(Thread::take(body)?),
-            RecordKind::AUX_OUTPUT_HW_ID => Self::AuxHardwareId(body.u64()?),
+            RecordKind::AUX_OUTPUT_HW_ID => Self::AuxHardwareId { id: body.u64()? },
             _ => Self::Unknown,
         })
     }

@@ -136,8 +136,8 @@ impl<'a> Record<'a> {
     /// Which of the events that share the ring wrote it, in the order of adding.
     #[inline]
     #[must_use]
-    pub fn event_index(&self) -> usize {
-        self.layout.event_index
+    pub fn source_index(&self) -> usize {
+        self.layout.source_index
     }
 
     /// The whole record, header included.

@@ -87,7 +87,7 @@ pub struct Layout {
     pub(super) interrupt_registers: u64,
     pub(super) implied_period: Option<u64>,
     pub(super) id: Option<EventId>,
-    pub(super) event_index: usize,
+    pub(super) source_index: usize,
 }
 
 impl Layout {
@@ -124,7 +124,7 @@ impl Layout {
             interrupt_registers: attr.sample_regs_intr,
             implied_period: None,
             id: None,
-            event_index: 0,
+            source_index: 0,
         })
     }
 
@@ -138,7 +138,7 @@ impl Layout {
     /// For a shared ring: the id that marks this event's records, and the index that they report.
     #[must_use]
     pub const fn for_event(mut self, id: EventId, index: usize) -> Self {
-        (self.id, self.event_index) = (Some(id), index);
+        (self.id, self.source_index) = (Some(id), index);
         self
     }
 

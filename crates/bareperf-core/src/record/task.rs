@@ -126,6 +126,7 @@ pub struct Mmap<'a> {
 #[non_exhaustive]
 pub enum FileId<'a> {
     /// Its place in a file system.
+    #[non_exhaustive]
     Inode {
         /// The device's major number.
         major: u32,

@@ -4,6 +4,7 @@ mod cores;
 mod format;
 mod tree;
 
+#[doc(hidden)]
 pub use cores::{CoreMix, CorePmus};
 pub use tree::{Root, Tree, TreeError};
 

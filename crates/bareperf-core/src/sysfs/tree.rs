@@ -45,7 +45,7 @@ impl core::error::Error for TreeError {}
 /// The files that describe a machine's events: the real ones, or a stand-in.
 ///
 /// A path is a list of components below a [`Root`].
-pub trait Tree {
+pub trait Tree: Sync {
     /// Reads a whole file into `buffer`, and returns the part filled.
     ///
     /// # Errors

@@ -242,7 +242,7 @@ fn every_other_kind_decodes_with_its_origin() {
         ),
         (11, 0, &[3, 4, 5], "Aux { offset: 3, len: 4, flags: 5 }"),
         (12, 0, &[me], "TraceStart(Thread { pid: Pid(1)"),
-        (13, 0, &[3], "LostSamples(3)"),
+        (13, 0, &[3], "LostSamples { samples: 3 }"),
         (14, 0x6000, &[], "is_out: true, was_preempted: true, other: None"),
         (15, 0, &[me], "is_out: false, was_preempted: false, other: Some(Thread { pid: Pid(1)"),
         (
@@ -265,7 +265,7 @@ fn every_other_kind_decodes_with_its_origin() {
             &[3, text(b"\x02\0\x03\0oonn"), text(b"nXXXXXXX")],
             r#"address: 3, old: b"oo", new: b"nnn""#,
         ),
-        (21, 0, &[3], "AuxHardwareId(3)"),
+        (21, 0, &[3], "AuxHardwareId { id: 3 }"),
     ];
     for (kind, misc, body, expected) in cases {
         at_every_wrap(
@@ -319,11 +319,11 @@ fn a_shared_ring_finds_each_layout_and_unknown_kinds_pass_through() {
         panic!()
     };
     assert_eq!(
-        (second.unwrap().event_index(), second.unwrap().sample().unwrap().unwrap().address()),
+        (second.unwrap().source_index(), second.unwrap().sample().unwrap().unwrap().address()),
         (1, Some(2))
     );
     assert_eq!(
-        (first.unwrap().event_index(), first.unwrap().sample().unwrap().unwrap().ip()),
+        (first.unwrap().source_index(), first.unwrap().sample().unwrap().unwrap().ip()),
         (0, Some(3))
     );
     assert_eq!(stranger.unwrap_err(), DecodeError::UnknownEvent);

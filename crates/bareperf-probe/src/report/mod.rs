@@ -162,6 +162,18 @@ impl Report {
         &self.branches
     }
 
+    /// The first scope that is shown under this name: its label, or with none its function's path.
+    #[must_use]
+    pub fn scope(&self, name: &str) -> Option<&ScopeTotals> {
+        self.scopes.iter().find(|scope| scope.site.name() == name)
+    }
+
+    /// The same for a branch.
+    #[must_use]
+    pub fn branch(&self, name: &str) -> Option<&BranchTotals> {
+        self.branches.iter().find(|branch| branch.site.name() == name)
+    }
+
     /// The report as text, for `write!` to any [`fmt::Write`].
     #[must_use]
     pub fn display(&self, format: Format) -> impl fmt::Display {
@@ -173,11 +185,11 @@ impl Report {
         })
     }
 
-    /// Writes the report to a file descriptor.
+    /// Writes the report to a file descriptor that the caller has open, such as 1 or 2.
     ///
     /// # Errors
     /// If a write fails. Part of the report may have been written.
-    pub fn write_to_fd(&self, format: Format, fd: i32) -> Result<(), ProbeError> {
+    pub fn write_to_raw_fd(&self, format: Format, fd: i32) -> Result<(), ProbeError> {
         let mut out = Buffered { fd, buffer: heapless::Vec::new(), result: Ok(()) };
         // A failure is in `result`.
         let _ = write!(out, "{}", self.display(format)).and_then(|()| out.flush());

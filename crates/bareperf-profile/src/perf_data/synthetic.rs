@@ -66,10 +66,10 @@ pub(crate) fn mapping(mapping: &Mapping) -> Vec<u8> {
 }
 
 /// The name ends in a symbol, and the file offset is that symbol's address.
-pub(crate) fn kernel_mapping(text_address: u64) -> Vec<u8> {
+pub(crate) fn kernel_mapping(text_address: u64, symbol: &str) -> Vec<u8> {
     let place =
         [text_address, u64::MAX - text_address, text_address].map(u64::to_ne_bytes).concat();
-    let name = text(format!("{KERNEL_NAME}_text").as_bytes());
+    let name = text(format!("{KERNEL_NAME}{symbol}").as_bytes());
     record(RecordKind::MMAP.get(), IN_KERNEL, &[&ids(NOBODY), &place, &name, &origin(NOBODY)])
 }
 

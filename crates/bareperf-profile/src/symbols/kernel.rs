@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
+use std::ops::Range;
 
 use object::NativeEndian;
 use object::read::elf::NoteIterator;
@@ -21,9 +22,19 @@ fn functions() -> impl Iterator<Item = (u64, String)> {
     })
 }
 
-/// Where the kernel's code starts.
-pub(crate) fn text_address() -> Option<u64> {
-    functions().find(|(_, name)| name == "_text" || name == "_stext").map(|(address, _)| address)
+/// The symbol at which the kernel's code starts, with its address.
+pub(crate) fn text_start() -> Option<(u64, String)> {
+    functions().find(|(_, name)| name == "_text" || name == "_stext")
+}
+
+/// Where each loaded module lies. A line is `NAME SIZE USES USERS STATE ADDRESS`.
+fn modules() -> Vec<Range<u64>> {
+    let place = |line: &str| {
+        let fields: Vec<&str> = line.split(' ').collect();
+        let start = u64::from_str_radix(fields.get(5)?.strip_prefix("0x")?, 16).ok()?;
+        Some(start..start.checked_add(fields.get(1)?.parse().ok()?)?)
+    };
+    fs::read_to_string("/proc/modules").unwrap_or_default().lines().filter_map(place).collect()
 }
 
 pub(crate) fn build_id() -> Option<Vec<u8>> {
@@ -35,7 +46,14 @@ pub(crate) fn build_id() -> Option<Vec<u8>> {
 pub(crate) fn look_up(addresses: &[u64]) -> Result<Vec<Symbol>, String> {
     // For each address, the last function that starts after the address before it.
     let mut nearest: Vec<Option<(u64, String)>> = vec![None; addresses.len()];
+    let (mut known_code, mut start) = (modules(), 0);
     for function in functions() {
+        match function.1.as_str() {
+            "_stext" => start = function.0,
+            // Some kernels list no `_etext`, and their start-up code comes next.
+            "_etext" | "_sinittext" => known_code.push(start..function.0),
+            _ => {}
+        }
         let next = nearest.get_mut(addresses.partition_point(|address| *address < function.0));
         if let Some(best) =
             next.filter(|best| best.as_ref().is_none_or(|best| best.0 <= function.0))
@@ -46,9 +64,17 @@ pub(crate) fn look_up(addresses: &[u64]) -> Result<Vec<Symbol>, String> {
     if nearest.iter().all(Option::is_none) {
         return Err("/proc/kallsyms shows no addresses; see kernel.kptr_restrict".into());
     }
-    let carry_on = |current: &mut Option<String>, found: Option<(u64, String)>| {
-        *current = found.map(|(_, name)| name).or(current.take());
-        Some(Symbol { function: current.clone(), ..Symbol::default() })
+    // The list gives no sizes, so generated code would take the name of whatever lies before it.
+    let carry_on = |current: &mut Option<(u64, String)>,
+                    (found, address): (Option<(u64, String)>, &u64)| {
+        *current = found.or(current.take());
+        let is_inside = |(start, _): &(u64, String)| {
+            known_code.iter().any(|code| code.contains(start) && code.contains(address))
+        };
+        Some(Symbol {
+            function: current.clone().filter(is_inside).map(|(_, name)| name),
+            ..Symbol::default()
+        })
     };
-    Ok(nearest.into_iter().scan(None, carry_on).collect())
+    Ok(nearest.into_iter().zip(addresses).scan(None, carry_on).collect())
 }

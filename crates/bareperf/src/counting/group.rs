@@ -4,13 +4,14 @@ use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
 use bareperf_core::abi::Times;
+use bareperf_linux::Subject;
 
 use super::places::Places;
 use crate::control::Leader;
 use crate::error::Cause;
 use crate::open::{OpenGroup, Plan, Settings};
 use crate::{
-    Count, Descriptor, Dynamic, Error, Event, Events, Operation, ReadFormat, Shape, Target,
+    Count, Cpu, Descriptor, Dynamic, Error, Event, Events, Operation, ReadFormat, Shape, Target,
 };
 
 /// Events that the kernel counts over exactly the same time, so that their ratios hold.
@@ -39,6 +40,7 @@ pub struct Group<S: Shape = Dynamic> {
     pub(crate) events: S::Each<Event>,
     pub(crate) leader: Leader,
     ever_started: AtomicBool,
+    went_offline: AtomicBool,
     /// The kernel's own reset keeps the times, and the counts of children that have exited.
     baseline: (S::Each<u64>, Times),
 }
@@ -69,6 +71,7 @@ impl<S: Shape> Group<S> {
             places,
             leader: Leader::of(plan),
             ever_started: AtomicBool::new(false),
+            went_offline: AtomicBool::new(false),
             baseline: (S::map(&events, |_| 0), Times::ZERO),
             events,
         })
@@ -90,9 +93,11 @@ impl<S: Shape> Group<S> {
     /// # Errors
     /// If the system call fails.
     pub fn stop(&self) -> Result<(), Error> {
-        self.each_place(Operation::Stop, OpenGroup::stop)?;
-        self.leader.is_started.store(false, Relaxed);
-        Ok(())
+        // Once stopped, it would look the same either way.
+        self.offline_cpu();
+        let was_started = self.leader.is_started.swap(false, Relaxed);
+        self.each_place(Operation::Stop, OpenGroup::stop)
+            .inspect_err(|_| self.leader.is_started.store(was_started, Relaxed))
     }
 
     /// Sets the counts and both times to zero. A running group goes on running.
@@ -107,7 +112,8 @@ impl<S: Shape> Group<S> {
     /// Each event's count since the open or the last reset.
     ///
     /// # Errors
-    /// [`ErrorKind::NoCounter`](crate::ErrorKind::NoCounter) if a pinned group lost its counters.
+    /// [`ErrorKind::NoCounter`](crate::ErrorKind::NoCounter) if a pinned group lost its counters, and
+    /// [`ErrorKind::NoSuchTarget`](crate::ErrorKind::NoSuchTarget) if the target is a CPU that has been offline.
     #[inline(always)]
     pub fn read(&self) -> Result<S::Each<Count>, Error> {
         let (raw, times) = self.read_since_reset()?;
@@ -159,7 +165,9 @@ impl<S: Shape> Group<S> {
     #[inline(always)]
     fn read_since_reset(&self) -> Result<(S::Each<u64>, Times), Error> {
         let mut raw = S::map(&self.events, |_| 0);
-        let quick = if self.places.others.is_empty() {
+        let quick = if self.places.others.is_empty()
+            && self.places.first.place().subject != Subject::Everything
+        {
             self.places.first.read_quickly(raw.as_mut())
         } else {
             None
@@ -183,7 +191,25 @@ impl<S: Shape> Group<S> {
             times = times.plus(group.add_to(raw.as_mut())?);
             Ok(())
         })?;
-        Ok((raw, times))
+        match self.offline_cpu() {
+            Some(cpu) => Err(self.blame(Error::new(Operation::Read, Cause::WentOffline(cpu)))),
+            None => Ok((raw, times)),
+        }
+    }
+
+    /// The target, if it is a whole CPU that has been offline, so that counts are missing.
+    fn offline_cpu(&self) -> Option<Cpu> {
+        let group = &self.places.first;
+        let cpu = group
+            .place()
+            .cpu
+            .filter(|_| group.place().subject == Subject::Everything && !group.is_forked())?;
+        // Another thread may stop it meanwhile, and says so first.
+        let is_started = || self.leader.is_started.load(Relaxed);
+        if !self.went_offline.load(Relaxed) && is_started() && group.is_frozen() && is_started() {
+            self.went_offline.store(true, Relaxed);
+        }
+        self.went_offline.load(Relaxed).then_some(cpu)
     }
 
     #[inline]

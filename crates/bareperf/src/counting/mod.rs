@@ -9,4 +9,4 @@ mod scope;
 pub use counter::Counter;
 pub use group::Group;
 pub use per_cpu::PerCpu;
-pub use scope::Scope;
+pub use scope::CpuScope;

@@ -5,7 +5,8 @@ use bareperf_linux::MappedVec;
 use crate::open::{Plan, Settings};
 use crate::sealed::Sealed;
 use crate::{
-    Control, Cpu, Descriptor, Dynamic, Error, Event, Events, Group, ReadFormat, Scope, Shape, Total,
+    Control, Cpu, CpuScope, Descriptor, Dynamic, Error, Event, Events, Group, ReadFormat, Shape,
+    Total,
 };
 
 /// A [`Group`] on each CPU, for the system, a process or a cgroup.
@@ -15,9 +16,9 @@ use crate::{
 /// the stack that this needs does not grow with the machine.
 ///
 /// ```
-/// use bareperf::{Event, PerCpu, Scope, current_pid};
+/// use bareperf::{Event, PerCpu, CpuScope, current_pid};
 ///
-/// let faults = PerCpu::open([Event::PAGE_FAULTS], Scope::process(current_pid()))?;
+/// let faults = PerCpu::open([Event::PAGE_FAULTS], CpuScope::process(current_pid()))?;
 /// faults.start()?;
 /// std::hint::black_box(vec![1u8; 1 << 20]);
 /// for (cpu, group) in faults.groups() {
@@ -42,7 +43,7 @@ impl<S: Shape> PerCpu<S> {
     ///
     /// # Errors
     /// If any event cannot be opened on any of the CPUs. Nothing stays open.
-    pub fn open(events: impl Events<Shape = S>, scope: Scope<'_>) -> Result<Self, Error> {
+    pub fn open(events: impl Events<Shape = S>, scope: CpuScope<'_>) -> Result<Self, Error> {
         let mut plan = Plan::new(events.requests())?;
         let settings = Settings::counting(ReadFormat::TIMES | ReadFormat::GROUP, scope.flags());
         let groups =

@@ -57,8 +57,11 @@ impl Places {
                     Err(error) => return Err(error),
                 }
             }
-            let may_miss_threads = threads_of(pid)
-                .is_ok_and(|now| now.iter().any(|tid| threads.binary_search(tid).is_err()));
+            let may_miss_threads = match threads_of(pid) {
+                Ok(now) => now.iter().any(|tid| threads.binary_search(tid).is_err()),
+                Err(error) if error.cause() == Cause::NoProcess => false,
+                Err(error) => return Err(error),
+            };
             if !may_miss_threads || attempts_left == 0 {
                 let first = groups.pop().ok_or(Error::new(Operation::Open, Cause::NoProcess))?;
                 return Ok(Self { first, others: groups, may_miss_threads });

@@ -16,13 +16,13 @@ const CGROUP_ROOTS: [&str; 3] =
 /// and on which CPUs. By default those are all that are online when it opens.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
-pub struct Scope<'a> {
+pub struct CpuScope<'a> {
     target: Target,
     cgroup: Option<&'a str>,
     cpus: Option<&'a CpuSet>,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> CpuScope<'a> {
     /// Everything that runs. Needs `CAP_PERFMON`, or `perf_event_paranoid` at 0 or less.
     pub const fn system() -> Self {
         Self::target(Target::new(Who::One(Subject::Everything)))

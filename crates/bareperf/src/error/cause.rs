@@ -52,6 +52,8 @@ pub(crate) enum Cause {
     NoProcess,
     NoSuchCpu(Cpu),
     OfflineCpu(Cpu),
+    WentOffline(Cpu),
+    BrokenGroup,
     FdLimit(u32),
     NoMemory,
     NoBreakpointSlot,
@@ -106,6 +108,7 @@ impl Cause {
             | Self::NoSuchThread
             | Self::NoProcess
             | Self::NoSuchCpu(_)
+            | Self::WentOffline(_)
             | Self::OfflineCpu(_) => ErrorKind::NoSuchTarget,
             Self::TooFrequent(_)
             | Self::StackTooDeep(_)
@@ -116,7 +119,7 @@ impl Cause {
             Self::GroupTooBig | Self::PmuBusy | Self::Evicted => ErrorKind::NoCounter,
             Self::Partial | Self::NeverStarted => ErrorKind::Partial,
             Self::Forked => ErrorKind::Forked,
-            Self::Malformed(_) | Self::Os => ErrorKind::Other,
+            Self::BrokenGroup | Self::Malformed(_) | Self::Os => ErrorKind::Other,
         }
     }
 
@@ -210,6 +213,15 @@ impl Cause {
             Self::NoProcess => "the process does not exist, or /proc is not mounted",
             Self::NoSuchCpu(cpu) => return write!(f, "there is no CPU {cpu}"),
             Self::OfflineCpu(cpu) => return write!(f, "CPU {cpu} is offline"),
+            Self::WentOffline(cpu) => {
+                return write!(
+                    f,
+                    "CPU {cpu} went offline, which ends its events for good; open them again"
+                );
+            }
+            Self::BrokenGroup => {
+                "the kernel has broken the group up, so some of its counts are missing"
+            }
             Self::FdLimit(limit) => {
                 return write!(
                     f,

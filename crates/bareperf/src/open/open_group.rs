@@ -94,6 +94,7 @@ impl OpenGroup {
         self.fds.len()
     }
 
+    #[inline]
     pub(crate) fn place(&self) -> Place {
         self.place
     }
@@ -193,10 +194,46 @@ impl OpenGroup {
     pub(crate) fn add_to(&self, totals: &mut [u64]) -> Result<Times, Error> {
         match (self.fds.first(), &self.enabled) {
             (Some(leader), Enabled::Reported) if self.fds.len() == self.width() => {
-                add(leader, self.format, totals)
+                self.add_part_to(leader, totals)
             }
             _ => self.add_parts_to(totals),
         }
+    }
+
+    fn add_part_to(&self, leader: &EventFd, totals: &mut [u64]) -> Result<Times, Error> {
+        let (members, times) = with_reading(leader, self.format, |reading| {
+            totals
+                .iter_mut()
+                .zip(reading.values())
+                .for_each(|(total, value)| *total = total.wrapping_add(value.raw));
+            (reading.values().len(), reading.times().unwrap_or_default())
+        })?;
+        match self.place.cpu.filter(|_| self.place.subject.is_cpu_wide()) {
+            _ if members == self.width() => Ok(times),
+            Some(cpu) => Err(Error::new(Operation::Read, Cause::WentOffline(cpu))),
+            None => Err(Error::new(Operation::Read, Cause::BrokenGroup)),
+        }
+    }
+
+    /// Whether the time enabled stands still. Asked of a started event on a whole CPU, this tells
+    /// that the CPU went offline: the kernel then ends the event unsaid, and for good.
+    #[cold]
+    pub(crate) fn is_frozen(&self) -> bool {
+        let enabled = || {
+            self.add_to(&mut [])
+                .ok()
+                .map(|times| times.enabled)
+                .filter(|_| self.format.contains(ReadFormat::TIMES))
+        };
+        let Some(first) = enabled() else { return false };
+        // Some machines' clocks tick only every 10 ms.
+        let stays = |_| {
+            enabled() == Some(first) && {
+                process::sleep(Duration::from_millis(1));
+                true
+            }
+        };
+        (0..25).all(stays)
     }
 
     #[inline(never)]
@@ -204,11 +241,15 @@ impl OpenGroup {
         let mut enabled = match &self.enabled {
             Enabled::Reported => None,
             Enabled::SameAsRunning => Some(0),
-            Enabled::Clock(clock) => Some(add(clock, ReadFormat::TIMES, &mut [])?.running),
+            Enabled::Clock(clock) => Some(
+                with_reading(clock, ReadFormat::TIMES, |reading| reading.times())?
+                    .unwrap_or_default()
+                    .running,
+            ),
         };
         let mut running = 0u64;
         for leader in self.leaders().rev() {
-            let times = add(leader, self.format, totals)?;
+            let times = self.add_part_to(leader, totals)?;
             enabled.get_or_insert(times.enabled);
             running = running.wrapping_add(times.running);
         }
@@ -225,17 +266,6 @@ impl Drop for OpenGroup {
             let _ = self.switches().try_for_each(EventFd::disable);
         }
     }
-}
-
-#[inline]
-fn add(leader: &EventFd, format: ReadFormat, totals: &mut [u64]) -> Result<Times, Error> {
-    with_reading(leader, format, |reading| {
-        totals
-            .iter_mut()
-            .zip(reading.values())
-            .for_each(|(total, value)| *total = total.wrapping_add(value.raw));
-        reading.times().unwrap_or_default()
-    })
 }
 
 #[inline]

@@ -177,8 +177,9 @@ impl Sampling {
         self.adding(SampleFields::BRANCH_STACK)
     }
 
-    /// Also writes these records.
-    pub const fn side_records(self, records: SideRecords) -> Self {
+    /// Writes these records beside the samples, in place of any chosen before.
+    pub const fn side_records(mut self, records: SideRecords) -> Self {
+        self.attr.flags = self.attr.flags.difference(SideRecords::all().attr_flags());
         self.flagging(records.attr_flags())
     }
 

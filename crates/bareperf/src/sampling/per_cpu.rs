@@ -15,8 +15,8 @@ use crate::error::Misuse;
 use crate::open::Plan;
 use crate::sealed::Sealed;
 use crate::{
-    AsEvent, Control, Cpu, Descriptor, Dynamic, Error, Event, Events, Group, Operation,
-    SampleFields, Sampler, Sampling, Scope, Total, Wake,
+    AsEvent, Control, Cpu, CpuScope, Descriptor, Dynamic, Error, Event, Events, Group, Operation,
+    SampleFields, Sampler, Sampling, Total, Wake,
 };
 
 /// A record gets its timestamp some microseconds before it appears in its ring.
@@ -25,9 +25,9 @@ const SETTLING_TIME: Duration = Duration::from_millis(2);
 /// A [`Sampler`] on each CPU, for the system, a process or a cgroup. Samples always have `TIME`.
 ///
 /// ```
-/// use bareperf::{Event, PerCpuSampler, Sampling, Scope, current_pid};
+/// use bareperf::{Event, PerCpuSampler, Sampling, CpuScope, current_pid};
 ///
-/// let scope = Scope::process(current_pid());
+/// let scope = CpuScope::process(current_pid());
 /// let mut sampler = PerCpuSampler::open(Event::PAGE_FAULTS, scope, &Sampling::period(10))?;
 /// sampler.start()?;
 /// std::thread::spawn(|| vec![1u8; 1 << 20]).join().unwrap();
@@ -56,7 +56,11 @@ impl PerCpuSampler {
     ///
     /// # Errors
     /// As for [`Sampler::open`], on any CPU. Nothing stays open.
-    pub fn open(event: impl AsEvent, scope: Scope<'_>, sampling: &Sampling) -> Result<Self, Error> {
+    pub fn open(
+        event: impl AsEvent,
+        scope: CpuScope<'_>,
+        sampling: &Sampling,
+    ) -> Result<Self, Error> {
         Self::open_group([event], scope, sampling)
     }
 
@@ -66,7 +70,7 @@ impl PerCpuSampler {
     /// As for [`open`](Self::open).
     pub fn open_group(
         events: impl Events,
-        scope: Scope<'_>,
+        scope: CpuScope<'_>,
         sampling: &Sampling,
     ) -> Result<Self, Error> {
         let clock = sampling
@@ -131,6 +135,20 @@ impl PerCpuSampler {
     /// # Errors
     /// If a record is malformed, which skips it; or in a forked child.
     pub fn drain(&mut self, mut visit: impl FnMut(Cpu, Record<'_>)) -> Result<(), Error> {
+        self.try_drain(|cpu, record| {
+            visit(cpu, record);
+            Ok(())
+        })
+    }
+
+    /// [`drain`](Self::drain), with a visitor that can fail. The records after that one stay unread.
+    ///
+    /// # Errors
+    /// The visitor's, and as for [`drain`](Self::drain).
+    pub fn try_drain<E: From<Error>>(
+        &mut self,
+        mut visit: impl FnMut(Cpu, Record<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
         let until = if self.is_stopped.load(Relaxed) {
             Duration::MAX
         } else {
@@ -156,7 +174,7 @@ impl PerCpuSampler {
             if let Some(record) = sampler.next_record()? {
                 self.out_of_order += u64::from(*time < self.latest && !time.is_zero());
                 self.latest = self.latest.max(*time);
-                visit(*cpu, record);
+                visit(*cpu, record)?;
             }
             *time = oldest(sampler)?;
             sift_down(&mut self.heap, 0, earliest_first);

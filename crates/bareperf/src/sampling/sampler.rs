@@ -110,7 +110,7 @@ impl Sampler {
     }
 
     /// Opens another event on the same target, which writes to the same ring from the next
-    /// [`start`](Self::start) on. Returns the [`Record::event_index`] of its records.
+    /// [`start`](Self::start) on. Returns the [`Record::source_index`] of its records.
     ///
     /// It has its own rate and fields. The ring's size and wake-up by bytes stay as they are.
     ///
@@ -177,14 +177,14 @@ impl Sampler {
     /// # Errors
     /// If the read format lacks the times, and as for [`Group::read`].
     pub fn read(&self) -> Result<Count, Error> {
-        self.read_event(0)?.first().copied().ok_or(Error::new(Operation::Read, Cause::NoEvents))
+        self.read_source(0)?.first().copied().ok_or(Error::new(Operation::Read, Cause::NoEvents))
     }
 
-    /// The count of the event with this [`Record::event_index`], and then those of its group.
+    /// The count of the event with this [`Record::source_index`], and then those of its group.
     ///
     /// # Errors
     /// If there is no such event, and as for [`read`](Self::read).
-    pub fn read_event(&self, index: usize) -> Result<List<Count>, Error> {
+    pub fn read_source(&self, index: usize) -> Result<List<Count>, Error> {
         let group =
             &self.sources().nth(index).ok_or(Misuse::NoSuchIndex.during(Operation::Read))?.group;
         if group.read_format().contains(ReadFormat::TIMES) {

@@ -12,6 +12,7 @@ pub enum SessionError {
     /// A name cannot be resolved.
     Name(NameError),
     /// Another event has this name.
+    #[non_exhaustive]
     NameTaken {
         /// Its position among the outcomes.
         index: usize,

@@ -182,6 +182,9 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
     /// [`ErrorKind::NotSupported`](crate::ErrorKind::NotSupported), with the reason, if it is not.
     pub fn require_user_space(self) -> Result<Self, Error> {
         match self.read_path() {
+            _ if self.registers.pages.is_forked() => {
+                Err(Error::new(Operation::Open, Cause::Forked))
+            }
             ReadPath::UserSpace => Ok(self),
             ReadPath::Syscall(why) => Err(Error::new(Operation::Open, Cause::SyscallReads(why))),
         }

@@ -49,13 +49,16 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
         }))
     }
 
-    fn cost_of(&self, work: impl Fn(&mut Iteration<'_, S, F>)) -> Result<Overhead<S>, Error> {
-        least_of_many(self, || Ok(self.run_once(&work)?.counts))
+    fn cost_of(
+        &self,
+        mut work: impl FnMut(&mut Iteration<'_, S, F>),
+    ) -> Result<Overhead<S>, Error> {
+        least_of_many(self, || Ok(self.run_once(&mut work)?.counts))
     }
 
     fn run_once<R>(
         &self,
-        mut work: impl FnMut(&mut Iteration<'_, S, F>) -> R,
+        work: &mut dyn FnMut(&mut Iteration<'_, S, F>) -> R,
     ) -> Result<Iteration<'_, S, F>, Error> {
         let counts = S::map(self.events(), |_| 0);
         let mut iteration = Iteration {
@@ -66,10 +69,7 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
             ended_paused: false,
             failure: None,
         };
-        let mut result = None;
-        // The slot is empty, so there is nothing to drop, and no instruction is spent on asking.
-        iteration.run(&mut |iteration| core::mem::forget(result.replace(work(iteration))));
-        drop(black_box(result));
+        drop(black_box(iteration.run(work)));
         iteration.failure.map_or(Ok(iteration), Err)
     }
 }
@@ -116,14 +116,15 @@ impl<S: Shape, F: Fence> Iteration<'_, S, F> {
     }
 
     #[inline(never)]
-    fn run(&mut self, work: &mut dyn FnMut(&mut Self)) {
+    fn run<R>(&mut self, work: &mut dyn FnMut(&mut Self) -> R) -> R {
         let work = black_box(work);
         self.resume();
-        work(self);
+        let result = work(self);
         self.ended_paused = self.begin.is_none();
         self.pause();
         // The first was the start.
         self.resumes = self.resumes.wrapping_sub(1);
+        result
     }
 }
 

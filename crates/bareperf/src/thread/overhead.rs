@@ -55,7 +55,7 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
 #[inline(always)]
 pub(super) fn least_of_many<S: Shape, F: Fence>(
     counters: &ThreadCounters<S, F>,
-    measure: impl Fn() -> Result<S::Each<u64>, Error>,
+    mut measure: impl FnMut() -> Result<S::Each<u64>, Error>,
 ) -> Result<Overhead<S>, Error> {
     let mut least = S::map(counters.events(), |_| u64::MAX);
     for _ in 0..EMPTY_REGIONS {

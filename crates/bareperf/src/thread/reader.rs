@@ -65,8 +65,12 @@ impl Reader {
         let mut counts = [0; MAX_EVENTS];
         let counts = counts.get_mut(..self.group.width()).unwrap_or_default();
         let times = self.read_by_syscall(registers, counts)?;
-        if let Miss::Gap(harmless) = miss {
-            registers.pages.note().fetch_max(harmless, Relaxed);
+        // A move between cores in mid-read shows a gap that is not there, so a second look must agree.
+        if let Miss::Gap(first) = miss
+            && let Err(Miss::Gap(second)) =
+                self.read_registers(registers, wanted, &mut |_, _, _| ())
+        {
+            registers.pages.note().fetch_max(first.min(second), Relaxed);
         }
         counts.iter().enumerate().for_each(|(member, count)| store(member, *count, times));
         Ok(())

@@ -138,7 +138,7 @@ fn a_hybrid_has_an_encoding_for_each_kind_of_core() {
     assert_eq!(encodings("4:0x1a8"), [(4, 0x1a8)]);
     let raw = on("intel-hybrid", "r1a8:u").unwrap();
     assert_eq!(
-        names(&raw).into_iter().collect::<BTreeSet<_>>(),
+        names(&raw).into_iter().collect::<std::collections::BTreeSet<_>>(),
         ["cpu_atom/r1a8/u", "cpu_core/r1a8/u"].into()
     );
     assert_eq!(encodings("mem-stores:u"), [(4, 0x2cd), (10, 0x2cd)]);

@@ -88,7 +88,7 @@ tests! {
         let open_them_all = || {
             install(Config { clock: false, ..Config::default() });
             let all = "0-4095".parse().unwrap();
-            let counters = PerCpu::open([Event::PAGE_FAULTS], Scope::target(ME).on_cpus(&all)).unwrap();
+            let counters = PerCpu::open([Event::PAGE_FAULTS], CpuScope::target(ME).on_cpus(&all)).unwrap();
             (counters.groups().len(), counters.read_total().unwrap()[0].value())
         };
         let outcome = std::thread::Builder::new().stack_size(64 << 10).spawn(open_them_all).unwrap().join().unwrap();

@@ -33,6 +33,16 @@ tests! {
         assert!(counts[1] == 0 && counts[3] < 45 && counts[4] > 1000, "{counts:?}");
     }
 
+    fn events_can_be_chosen_by_name() {
+        set_up_named(&bareperf::Names::new().list("dummy,faults/name=mine/u").unwrap()).and_then(|()| attach_thread()).unwrap();
+        {
+            scope!("by name");
+            touch_pages(100);
+        }
+        assert_faults(scope_totals("by name").events()[1].exact().unwrap(), 100);
+        assert!(table().contains(" mine "));
+    }
+
     #[needs(PerfEvents, NoPmu)]
     fn an_unavailable_event_is_marked_and_the_rest_count() {
         start(&[Event::CYCLES, FAULTS, Event::INSTRUCTIONS]);

@@ -142,7 +142,7 @@ tests! {
     fn a_program_can_supply_its_own_lookup() {
         thread_local!(static MINE: Cell<Option<RecorderRef>> = const { Cell::new(None) });
         set_up(&[]).unwrap();
-        set_recorder_lookup(&((|| MINE.get()) as fn() -> _));
+        set_recorder_lookup(|| MINE.get());
         let recorder = Recorder::attach().unwrap();
         work();
         MINE.set(Some(recorder.handle()));

@@ -15,8 +15,8 @@ fn start(events: &[Event]) {
     bareperf_probe::attach_thread().unwrap();
 }
 
-fn scope_in(report: &Report, label: &str) -> ScopeTotals {
-    report.scopes().iter().find(|scope| scope.site.label() == Some(label)).unwrap().clone()
+pub fn scope_in(report: &Report, label: &str) -> ScopeTotals {
+    report.scope(label).unwrap().clone()
 }
 
 fn scope_totals(label: &str) -> ScopeTotals {
@@ -25,7 +25,7 @@ fn scope_totals(label: &str) -> ScopeTotals {
 
 fn branch_totals(label: &str) -> BranchTotals {
     let report = Report::take().unwrap();
-    *report.branches().iter().find(|branch| branch.site.label() == Some(label)).unwrap()
+    *report.branch(label).unwrap()
 }
 
 fn first_event(label: &str) -> u64 {

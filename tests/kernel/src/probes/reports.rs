@@ -21,7 +21,7 @@ fn everything() -> Report {
         branch!(false, AWKWARD);
         touch_pages(100);
     }
-    tallies.add(AWKWARD).unwrap().add(7);
+    tallies.create(AWKWARD).unwrap().add(7);
     history.record("overwritten").and(history.record(AWKWARD)).unwrap();
     watchdog.set_status(AWKWARD);
     let mut report = Report::take().unwrap();
@@ -78,11 +78,11 @@ tests! {
 
     fn an_fd_gets_the_same_text_or_an_error() {
         let (report, (mut reader, writer)) = (everything(), std::io::pipe().unwrap());
-        report.write_to_fd(Format::Json, writer.as_raw_fd()).unwrap();
+        report.write_to_raw_fd(Format::Json, writer.as_raw_fd()).unwrap();
         drop(writer);
         let mut text = String::new();
         reader.read_to_string(&mut text).unwrap();
         assert_eq!(text, report.display(Format::Json).to_string());
-        assert_eq!(report.write_to_fd(Format::Json, -1), Err(ProbeError::Write { errno: libc::EBADF }));
+        assert!(matches!(report.write_to_raw_fd(Format::Json, -1), Err(ProbeError::Write { errno: libc::EBADF, .. })));
     }
 }

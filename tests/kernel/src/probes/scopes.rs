@@ -76,7 +76,7 @@ tests! {
         start(&[FAULTS]);
         descend(5);
         descend(1);
-        assert_eq!(scope_totals("descend").calls, 6);
+        assert_eq!((scope_totals("descend").calls, scope_totals("descend").recursive_calls), (6, 4));
         assert_faults(first_event("descend"), 600);
     }
 

@@ -76,6 +76,8 @@ tests! {
         }
         assert_eq!(files(), ["perf.data", "perf.data.old", "perf.data.old.2"]);
         assert_eq!(fs::read("perf.data.old").unwrap(), b"first");
+        assert_eq!(record("--overwrite --folded perf.data.old.3", "fault-500").0, 0);
+        assert!(fs::exists("perf.data.old.3").unwrap() && files().len() == 4);
     }
 
     #[needs(Command)]

@@ -7,7 +7,7 @@ use super::*;
 use crate::support::*;
 
 fn fd(program: &Program) -> BpfProgram {
-    BpfProgram::from_fd(program.fd())
+    BpfProgram::from_raw_fd(program.fd())
 }
 
 fn attached(handle: &mut impl Control) -> Vec<u32> {
@@ -34,7 +34,7 @@ tests! {
         let [right, wrong] = [Kind::PerfEvent, Kind::Kprobe].map(Program::keeping_every_second);
         let mut sampler = sampler(Event::PAGE_FAULTS, Sampling::period(10));
         assert_error(sampler.attach_bpf(fd(&wrong)), ErrorKind::InvalidInput, "takes BPF_PROG_TYPE_PERF_EVENT");
-        assert_error(sampler.attach_bpf(BpfProgram::from_fd(1)), ErrorKind::InvalidInput, "not that of a BPF program");
+        assert_error(sampler.attach_bpf(BpfProgram::from_raw_fd(1)), ErrorKind::InvalidInput, "not that of a BPF program");
         sampler.attach_bpf(fd(&right)).unwrap();
         assert_error(sampler.attach_bpf(fd(&right)), ErrorKind::InvalidInput, "attached already");
         assert_error(started(Event::PAGE_FAULTS, ME).attach_bpf(fd(&right)), ErrorKind::InvalidInput, "needs a sampler");
@@ -57,15 +57,15 @@ tests! {
         counter.attach_bpf(fd(&program)).unwrap();
         ask_for_the_parent(10);
         assert_eq!((program.runs(), counter.read_raw().unwrap()), (10, 5));
-        let mut everywhere = PerCpu::open([&probe], Scope::system()).unwrap();
+        let mut everywhere = PerCpu::open([&probe], CpuScope::system()).unwrap();
         assert_eq!(everywhere.attach_bpf(fd(&program)).is_err(), everywhere.groups().len() > 1);
     }
 
     #[needs(Guest, Bpf)]
     fn programs_reach_every_cpu() {
         let [on_hits, on_overflows] = [Kind::Tracepoint, Kind::PerfEvent].map(Program::keeping_every_second);
-        let mut calls = PerCpu::open([getppid()], Scope::system()).unwrap();
-        let mut faults = PerCpuSampler::open(Event::PAGE_FAULTS, Scope::process(current_pid()), &Sampling::period(100)).unwrap();
+        let mut calls = PerCpu::open([getppid()], CpuScope::system()).unwrap();
+        let mut faults = PerCpuSampler::open(Event::PAGE_FAULTS, CpuScope::process(current_pid()), &Sampling::period(100)).unwrap();
         calls.attach_bpf(fd(&on_hits)).and(faults.attach_bpf(fd(&on_overflows))).and(calls.start()).and(faults.start()).unwrap();
         let cpus = os::allowed_cpus().len() as u64;
         os::allowed_cpus().into_iter().for_each(|cpu| (os::pin_to_cpu(cpu), ask_for_the_parent(10), touch_pages(400)).0);
@@ -77,7 +77,7 @@ tests! {
     fn a_program_writes_through_a_perf_event_array() {
         let program = Program::writing(Kind::Tracepoint, 0x1234);
         let sampling = Sampling::period(1).fields(SampleFields::RAW);
-        let mut output = PerCpuSampler::open(Event::BPF_OUTPUT, Scope::system(), &sampling).unwrap();
+        let mut output = PerCpuSampler::open(Event::BPF_OUTPUT, CpuScope::system(), &sampling).unwrap();
         output.descriptors().for_each(|descriptor| program.set_output(descriptor.cpu().unwrap().get(), descriptor.raw()));
         let mut hook = started(getppid(), ME);
         hook.attach_bpf(fd(&program)).and(output.start()).unwrap();

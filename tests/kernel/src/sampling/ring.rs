@@ -174,10 +174,10 @@ tests! {
         sampler.start().unwrap();
         (0..10).for_each(|_| (touch_pages(10), word.write(6)).0);
         sampler.stop().unwrap();
-        let seen = records(&mut sampler, |record| Some((record.event_index(), record.sample().unwrap()?.address())));
+        let seen = records(&mut sampler, |record| Some((record.source_index(), record.sample().unwrap()?.address())));
         let of = |event| seen.iter().filter(|seen| **seen == event).count() as u64;
         assert_eq!((of((0, None)), of((1, Some(word.address())))), (sampler.read().unwrap().raw() / 10, 30));
-        assert_eq!(sampler.read_event(1).unwrap()[0].raw(), 60);
+        assert_eq!(sampler.read_source(1).unwrap()[0].raw(), 60);
     }
 
     fn a_ring_past_the_locked_memory_limit_names_the_limit_and_leaks_nothing() {

@@ -17,7 +17,7 @@ fn main() -> Result<(), ProbeError> {
     let has_name = branch!(arguments.next().is_some(), "VANISHES");
     assert!(has_name);
     assert!(!branch!(in recorder.handle(), arguments.next().is_some()));
-    TALLIES.add("VANISHES")?.increment();
+    TALLIES.create("VANISHES")?.increment();
     HISTORY.record(format_args!("VANISHES {}", arguments.len()))?;
     WATCHDOG.set_status("VANISHES");
     assert_eq!([size_of_val(&TALLIES), size_of_val(&HISTORY), size_of_val(&WATCHDOG)], [0; 3]);

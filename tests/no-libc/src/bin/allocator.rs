@@ -59,13 +59,13 @@ fn run() -> Result<(), ProbeError> {
     bareperf_probe::set_up(&[Event::PAGE_FAULTS])?;
     let recorder = Recorder::attach()?;
     let bump =
-        Bump { used: Cell::new(0), recorder: recorder.handle(), bytes: TALLIES.add("bytes")? };
+        Bump { used: Cell::new(0), recorder: recorder.handle(), bytes: TALLIES.create("bytes")? };
     // SAFETY: the layout is not empty.
     while !unsafe { bump.alloc(Layout::new::<[u8; BLOCK]>()) }.is_null() {}
 
     let mut report = Report::take()?;
     report.add_tallies(TALLIES.snapshot())?;
-    report.write_to_fd(Format::Table, 1)?;
+    report.write_to_raw_fd(Format::Table, 1)?;
     let (alloc, full, blocks) = (&report.scopes()[0], report.branches()[0], BLOCKS as u64);
     assert!((alloc.calls, full.taken, full.not_taken) == (blocks + 1, 1, blocks));
     assert!(

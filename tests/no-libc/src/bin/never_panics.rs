@@ -56,11 +56,11 @@ fn sample(events: &[Event], target: Target) -> Result<(), Error> {
     sampler.drain()?.records().try_for_each(|record| decode(record?))?;
     black_box(sampler.snapshot().map(|snapshot| snapshot.records().count()).is_ok());
     black_box((
-        sampler.attach_bpf(BpfProgram::from_fd(-1)).is_ok(),
+        sampler.attach_bpf(BpfProgram::from_raw_fd(-1)).is_ok(),
         sampler.move_breakpoint(black_box(Event::DUMMY)).is_ok(),
     ));
 
-    let scope = black_box(Scope::process(current_pid()));
+    let scope = black_box(CpuScope::process(current_pid()));
     black_box(PerCpu::open(events, scope)?.read_total()?.first().map(Total::value));
     PerCpuSampler::open(Event::PAGE_FAULTS, scope, &sampling)?
         .drain(|_, record| _ = black_box(record))
@@ -91,7 +91,7 @@ fn probe(events: &[Event]) -> Result<(), ProbeError> {
     let recorder = Recorder::attach()?;
     scope!(in black_box(recorder.handle()));
     branch!(black_box(true));
-    TALLIES.add(black_box("tally"))?.add(black_box(1));
+    TALLIES.create(black_box("tally"))?.add(black_box(1));
     HISTORY.record(black_box(Word("entry")))?;
     WATCHDOG.set_status(black_box(Word("status")));
     let mut report = Report::take_and_reset()?;

@@ -129,7 +129,7 @@ pub struct Setting {
 impl Setting {
     /// Writes the value.
     pub fn change(path: &str, value: impl ToString) -> Self {
-        assert!(Need::promised().is_some(), "only a guest's settings may change");
+        assert!(is_guest(), "only a guest's settings may change");
         let before = fs::read_to_string(path).unwrap();
         fs::write(path, value.to_string()).unwrap();
         Self { path: path.to_owned(), before }
@@ -175,7 +175,7 @@ pub struct Cgroup(PathBuf);
 impl Cgroup {
     /// Makes it.
     pub fn new(name: &str) -> Self {
-        assert!(Need::promised().is_some(), "only a guest's cgroups may change");
+        assert!(is_guest(), "only a guest's cgroups may change");
         // With no controller on, the kernel treats the whole hierarchy as one.
         fs::write("/sys/fs/cgroup/cgroup.subtree_control", "+pids").unwrap();
         let path = Path::new("/sys/fs/cgroup").join(name);
@@ -192,4 +192,9 @@ impl Cgroup {
     pub fn join(&self) {
         fs::write(self.0.join("cgroup.procs"), "0").unwrap();
     }
+}
+
+/// Whether this is one of the emulated guests, where everything is slow.
+pub fn is_guest() -> bool {
+    Need::promised().is_some()
 }

@@ -1,0 +1,35 @@
+//! Compiles as it is. With `--cfg 'misuse="NAME"'` it must not, and `cargo xtask test` checks the error.
+
+use std::thread;
+
+use bareperf::{Event, Sampler, Sampling, Target, ThreadCounters};
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let counters = ThreadCounters::open([Event::TASK_CLOCK])?;
+    let recorder = bareperf_probe::Recorder::attach()?;
+    let handle = recorder.handle();
+    thread::scope(|_threads| {
+        #[cfg(misuse = "move-counters")]
+        _threads.spawn(move || counters.read_raw());
+        #[cfg(misuse = "share-counters")]
+        _threads.spawn(|| counters.read_raw());
+        #[cfg(misuse = "move-recorder")]
+        _threads.spawn(move || handle.unavailable(0));
+    });
+    let _ = (counters, handle);
+
+    let mut sampler = Sampler::open(Event::DUMMY, Target::calling_thread(), &Sampling::period(1))?;
+    let record = sampler.next_record()?;
+    #[cfg(misuse = "record-past-the-next")]
+    sampler.next_record()?;
+    #[cfg(misuse = "record-past-its-ring")]
+    drop(sampler);
+    println!("{record:?}");
+
+    let mut batch = sampler.drain()?;
+    let record = batch.records().next();
+    #[cfg(misuse = "record-past-its-batch")]
+    drop(batch);
+    println!("{record:?}");
+    Ok(())
+}
