@@ -117,6 +117,9 @@ impl Profile {
         } else {
             self.event.unit().to_string()
         };
+        // Black text is hard to read on the default palette's reds.
+        options.colors =
+            inferno::flamegraph::Palette::Basic(inferno::flamegraph::color::BasicPalette::Aqua);
         options.deterministic = true;
         let (lines, mut out) = (Vec::from_iter(self.folded()), BufWriter::new(out));
         inferno::flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), &mut out)?;

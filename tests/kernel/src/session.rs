@@ -87,6 +87,16 @@ tests! {
         assert!((500..1500).contains(&value(&session, "faults").exact().unwrap()));
     }
 
+    fn the_most_events_are_all_found_and_one_more_is_refused() {
+        // The kernel is never asked, since these would count nothing.
+        let events: Vec<_> = (0..=EventList::MAX_LEN).map(|n| NamedEvent::new(&format!("E{n}"), Event::CONTEXT_SWITCHES.user()).unwrap()).collect();
+        let mut session = Session::new(ME);
+        assert_eq!(session.add_events(&events), Err(SessionError::TooMany));
+        assert!(session.by_name("e0").is_none());
+        session.add_events(&events[1..]).unwrap();
+        assert!((1..=EventList::MAX_LEN).all(|n| session.by_name(&format!("e{n}")).unwrap().name() == events[n].name()));
+    }
+
     fn a_bad_list_adds_nothing() {
         let mut session = session("faults", ME);
         assert!(matches!(session.add("task-clock,nonesuch"), Err(SessionError::Name(_))));

@@ -22,11 +22,21 @@ pub(super) fn frames(elf: &Elf<'_>, addresses: &[u64]) -> gimli::Result<Vec<Vec<
         let (mut frames, mut names) = (context.find_frames(address).skip_all_loads()?, Vec::new());
         while let Some(frame) = frames.next()? {
             names.push(
-                frame.function.and_then(|function| Some(demangled(&function.raw_name().ok()?))),
+                frame.function.and_then(|function| Some(readable(&function.raw_name().ok()?))),
             );
         }
         names.reverse();
         Ok(names)
     };
     Ok(addresses.iter().map(|address| names_at(*address).unwrap_or_default()).collect())
+}
+
+/// Line tables alone give no mangled name, but a plain one with all its type arguments.
+fn readable(name: &str) -> String {
+    let is_generic = name.ends_with('>') && !name.starts_with("operator");
+    demangled(
+        name.split_once('<')
+            .filter(|(plain, _)| is_generic && !plain.is_empty())
+            .map_or(name, |(plain, _)| plain),
+    )
 }

@@ -1,6 +1,7 @@
 //! A named list of events, of which whatever works is counted.
 
 mod error;
+mod index;
 mod outcome;
 #[cfg(feature = "serde")]
 mod serialize;
@@ -11,6 +12,7 @@ use bareperf_core::abi::{AttrFlags, Times};
 use bareperf_linux::MappedVec;
 use bareperf_linux::process::{CLOCK_MONOTONIC, clock_time};
 pub use error::SessionError;
+use index::NameIndex;
 pub use outcome::Outcome;
 
 use crate::error::Cause;
@@ -45,6 +47,7 @@ use crate::{
 pub struct Session {
     target: Target,
     outcomes: MappedVec<Outcome>,
+    names: NameIndex,
     units: MappedVec<Unit>,
     started_at: Option<Duration>,
     elapsed: Duration,
@@ -72,6 +75,7 @@ impl Session {
         Self {
             target,
             outcomes: MappedVec::new(),
+            names: NameIndex::new(),
             units: MappedVec::new(),
             started_at: None,
             elapsed: Duration::ZERO,
@@ -139,6 +143,7 @@ impl Session {
         let added = add(self);
         if added.is_err() {
             self.outcomes.truncate(before.0);
+            self.names.truncate(before.0);
             self.units.truncate(before.1);
         }
         added
@@ -167,6 +172,7 @@ impl Session {
                 .unwrap_or(named.event());
             let count =
                 group.as_ref().map(|_| Count::new(event, 0, Times::ZERO)).map_err(|error| *error);
+            self.names.push(named.name()).map_err(no_memory)?;
             self.outcomes
                 .push(Outcome { named: named.clone(), event: *event, count, index_in_group: index })
                 .map_err(no_memory)?;
@@ -280,9 +286,13 @@ impl Session {
             if are_modifiers { start } else { bytes.len() }
         };
         let start = modifiers(name);
-        self.outcomes.iter().position(|known| {
+        let has_the_name = |known: &Outcome| {
             known.name().eq_ignore_ascii_case(name)
                 && known.name().get(start..) == name.get(start..)
-        })
+        };
+        self.names
+            .candidates(name)
+            .filter(|position| self.outcomes.get(*position).is_some_and(has_the_name))
+            .last()
     }
 }

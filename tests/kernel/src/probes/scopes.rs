@@ -80,6 +80,20 @@ tests! {
         assert_faults(first_event("descend"), 600);
     }
 
+    fn a_scope_makes_no_ioctl_and_maps_nothing() {
+        start(&[FAULTS]);
+        let report = std::sync::Barrier::new(2);
+        std::thread::scope(|threads| {
+            // A report needs memory, so it is taken on a thread that the filter leaves alone.
+            threads.spawn(|| (report.wait(), assert!(scope_totals("no calls").events()[0].exact().is_some())));
+            [libc::SYS_ioctl, libc::SYS_mmap].into_iter().for_each(bareperf_rig::os::forbid_syscall);
+            {
+                scope!("no calls");
+            }
+            report.wait();
+        });
+    }
+
     fn time_is_wall_clock_time_and_needs_no_event() {
         start(&[]);
         let outside = Instant::now();

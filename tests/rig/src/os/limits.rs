@@ -42,11 +42,20 @@ pub fn set_limit(resource: libc::__rlimit_resource_t, soft: u64) {
 
 /// Makes a system call fail from now on, as a container's seccomp filter would.
 pub fn refuse_syscall(number: i64, errno: i32) {
+    filter_syscall(number, libc::SECCOMP_RET_ERRNO | errno.cast_unsigned());
+}
+
+/// Ends the process if the calling thread makes this system call.
+pub fn forbid_syscall(number: i64) {
+    filter_syscall(number, libc::SECCOMP_RET_KILL_PROCESS);
+}
+
+fn filter_syscall(number: i64, verdict: u32) {
     let statement = |code: u32, k: u32| sock_filter { code: code as u16, jt: 0, jf: 0, k };
     install_filter(&[
         statement(BPF_LD | BPF_W | BPF_ABS, 0),
         sock_filter { jf: 1, ..statement(BPF_JMP | BPF_JEQ | BPF_K, number as u32) },
-        statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | errno.cast_unsigned()),
+        statement(BPF_RET | BPF_K, verdict),
         statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW),
     ]);
 }

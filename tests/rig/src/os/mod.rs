@@ -7,7 +7,9 @@ mod sabotage;
 mod signal;
 
 pub use child::{Child, Outcome, captured, in_child};
-pub use limits::{become_nobody, install_filter, is_root, refuse_syscall, set_limit, user_id};
+pub use limits::{
+    become_nobody, forbid_syscall, install_filter, is_root, refuse_syscall, set_limit, user_id,
+};
 pub use machine::{
     Cgroup, Setting, allowed_cpus, core_pmus, current_cpu, file_offset, hide_directory, is_guest,
     is_readable, mappings, mount_privately, mount_small_disk, open_fds, paranoid_level, pin_to_cpu,
