@@ -25,7 +25,10 @@ impl Ruler {
     fn new() -> Result<Self> {
         let ruler = Self(in_user_space(Event::CYCLES)?);
         let known = ruler.cost(
-            |()| MaybeUninit::new(black_box(run_instructions as fn(u64))(1000)),
+            |()| {
+                run_instructions(1000);
+                MaybeUninit::new(())
+            },
             &(),
             || (),
         );

@@ -50,20 +50,24 @@ pub fn run_if_asked() -> Option<ExitCode> {
     Some(ExitCode::SUCCESS)
 }
 
-/// Spends three quarters of its time in one function, and a quarter in another. They take turns, so
-/// that a change in the machine's speed is the same for both.
+/// Spends three quarters of a second in one function, and a quarter in another. They go by the
+/// clock, since a loop's speed depends on its alignment.
 pub fn two_functions() {
     #[inline(never)]
-    fn three_quarters() {
-        (0..3).for_each(|_| run_instructions(1_500_000));
+    fn three_quarters(end: Duration) {
+        while cpu_time() < end {
+            run_instructions(600_000);
+        }
     }
     #[inline(never)]
-    fn one_quarter() {
-        run_instructions(1_500_000);
+    fn one_quarter(end: Duration) {
+        while cpu_time() < end {
+            run_instructions(500_000);
+        }
     }
-    let end = cpu_time() + Duration::from_millis(1000);
-    while cpu_time() < end {
-        three_quarters();
-        one_quarter();
+    let start = cpu_time();
+    for turn in (0..1000).step_by(40) {
+        three_quarters(start + Duration::from_millis(turn + 30));
+        one_quarter(start + Duration::from_millis(turn + 40));
     }
 }

@@ -37,8 +37,14 @@ tests! {
             TALLIES.get_or_create("storm").unwrap().increment();
             HISTORY.record("storm").unwrap();
         };
-        let handle: &dyn Fn() = &|| (work(), signals.set(signals.get() + 1)).0;
         let (interval, wanted) = if os::is_guest() { (2000, 200) } else { (50, 20_000) };
+        // A slow handler could leave no time between signals, so it stops by itself.
+        let handle: &dyn Fn() = &|| {
+            if signals.get() < wanted {
+                work();
+                signals.set(signals.get() + 1);
+            }
+        };
         let timer = os::Interrupter::every(Duration::from_micros(interval), &handle);
         let mut calls = 0;
         while std::hint::black_box(&signals).get() < wanted {
