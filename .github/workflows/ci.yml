@@ -18,3 +18,4 @@ jobs:
       # Ubuntu's default lets an ordinary user open no event.
       - run: sudo sysctl kernel.perf_event_paranoid=2
       - run: .ci/run
+      - run: cargo xtask test shipping

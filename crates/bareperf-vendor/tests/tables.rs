@@ -233,7 +233,7 @@ fn a_broken_file_is_named_with_the_cause() {
         ("other.json", "{\"a\": 1}"),
         ("list.json", "[1]"),
         ("m/mapfile.csv", "a,b\n"),
-        ("r/mapfile.csv", "x,V1,/a.json,hybridcore\n"),
+        ("r/mapfile.csv", "x-1-2,V1,/a.json,hybridcore\n"),
     ]);
     std::fs::File::create(files.path().join("huge.json"))
         .unwrap()
@@ -248,7 +248,7 @@ fn a_broken_file_is_named_with_the_cause() {
         ("m/mapfile.csv", "no line has the columns"),
         ("r/mapfile.csv", "line 1: the Core Role Name"),
     ] {
-        let error = Table::load(files.path().join(name), Some(&cpu("x"))).unwrap_err();
+        let error = Table::load(files.path().join(name), Some(&cpu("x-1-2"))).unwrap_err();
         assert!(error.path().ends_with(name) && error.to_string().contains(cause), "{error}");
     }
 }

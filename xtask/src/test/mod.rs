@@ -22,7 +22,7 @@ enum Part {
     Host,
     /// The tests in QEMU
     Guests,
-    /// Packaging and installing, with the oldest supported Rust
+    /// Packaging and installing, with the oldest supported Rust. Runs only when named
     Shipping,
 }
 
@@ -53,7 +53,7 @@ pub fn run(options: &Options) -> Result<()> {
             if wants(Part::Host) && filter.is_none() {
                 beside.part("host", host::run_unit_tests);
             }
-            if wants(Part::Shipping) && filter.is_none() {
+            if options.part == Some(Part::Shipping) {
                 shipping::run(&mut beside);
             }
         });

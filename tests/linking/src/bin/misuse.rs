@@ -18,7 +18,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     });
     let _ = (counters, handle);
 
-    let mut sampler = Sampler::open(Event::DUMMY, Target::calling_thread(), &Sampling::period(1))?;
+    let open = || Sampler::open(Event::DUMMY, Target::calling_thread(), &Sampling::period(1));
+    let mut sampler = open()?;
     let record = sampler.next_record()?;
     #[cfg(misuse = "record-past-the-next")]
     sampler.next_record()?;
@@ -26,6 +27,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     drop(sampler);
     println!("{record:?}");
 
+    let mut sampler = open()?;
     let mut batch = sampler.drain()?;
     let record = batch.records().next();
     #[cfg(misuse = "record-past-its-batch")]
