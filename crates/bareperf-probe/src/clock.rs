@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use bareperf_linux::{arch, process};
+use bareperf_linux::{arch, file, process};
 
 /// Long enough that the uncertainty of a system call is some parts in a hundred thousand.
 const CALIBRATION: Duration = Duration::from_millis(5);
@@ -30,7 +30,7 @@ impl Clock {
     /// Many virtual machines tell neither the counter's frequency nor a conversion, so this measures.
     pub(crate) fn calibrate() -> Self {
         let kernels = Self { uses_counter: false, ticks: 1, nanoseconds: 1 };
-        if !arch::timestamp_is_steady() {
+        if !arch::timestamp_is_steady() && !kernel_trusts_the_counter() {
             return kernels;
         }
         let (start_ticks, start) = both_clocks();
@@ -64,6 +64,12 @@ impl Clock {
             nanoseconds.and_then(|nanoseconds| nanoseconds.try_into().ok()).unwrap_or(u64::MAX),
         )
     }
+}
+
+/// Many virtual machines hide that the rate is steady, while their kernel keeps time by it.
+fn kernel_trusts_the_counter() -> bool {
+    const CLOCK_SOURCE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
+    file::read(CLOCK_SOURCE, &[], &mut [0; 16]).is_ok_and(|name| name == b"tsc\n")
 }
 
 /// The ticks and the nanoseconds at one moment: the closest pair of several tries.

@@ -80,6 +80,33 @@ pub(crate) fn read(page: &u8) -> MaybeUninit<u64> {
     MaybeUninit::new(count(page))
 }
 
+/// One test of the locks' sum serves the whole group.
+#[cfg(target_arch = "x86_64")]
+#[inline(never)]
+pub(crate) fn read_group<const N: usize>(pages: &[Page; N]) -> MaybeUninit<[u64; N]> {
+    loop {
+        let mut locks = 0u32;
+        let counts = pages.each_ref().map(|page| {
+            let count;
+            // SAFETY: the page is that of this thread's event.
+            unsafe {
+                asm!(
+                    "add {locks:e}, [{page} + 8]", "2: mov ecx, [{page} + 12]", "dec ecx", "js 2b",
+                    "rdpmc", "movsx rdx, dx", "shl rdx, 32", "add rax, [{page} + 16]",
+                    "sub {locks:e}, [{page} + 8]", "lea {page}, [rax + rdx]",
+                    page = inout(reg) (&raw const page.0).read_volatile() as u64 => count, locks = inout(reg) locks,
+                    out("rax") _, out("rcx") _, out("rdx") _, options(nostack),
+                );
+            }
+            count
+        });
+        if locks == 0 {
+            return MaybeUninit::new(counts);
+        }
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
 #[inline(never)]
 pub(crate) fn read_group<const N: usize>(pages: &[Page; N]) -> MaybeUninit<[u64; N]> {
     MaybeUninit::new(pages.each_ref().map(|page| count(page.0)))
