@@ -15,6 +15,8 @@ pub struct Guest {
     pub user_access: bool,
     /// The needs of tests, by name, that this guest fails without. So none passes by skipping.
     pub offers: &'static str,
+    /// The kernel tests that a quick run leaves to the host and the other guests.
+    pub leaves_out: &'static [&'static str],
 }
 
 /// What every guest offers.
@@ -30,6 +32,7 @@ pub const ARM_EXACT: Guest = Guest {
     icount_shift: Some(0),
     user_access: true,
     offers: "Pmu Instructions UserReads Counters64 ExactCounts Perf",
+    leaves_out: &["faults::"],
 };
 
 pub const X86: Guest = Guest {
@@ -41,15 +44,28 @@ pub const X86: Guest = Guest {
     icount_shift: None,
     user_access: false,
     offers: "NoPmu RdpmcTraps QuickTraps",
+    leaves_out: &["faults::", "profile::command", "ten_times", "criterion_counts"],
 };
 
+/// The slowest first, since they run side by side.
 pub const GUESTS: [Guest; 5] = [
     ARM_EXACT,
+    X86,
     Guest {
         name: "arm-6.1-32bit",
         kernel: Kernel::V6_1,
         cpu: "neoverse-n1",
         offers: "Pmu Instructions UserReads Counters32 ExactCounts",
+        leaves_out: &[
+            "faults::",
+            "profile::",
+            "benchmarks::",
+            "command::",
+            "probes::",
+            "names::",
+            "sampling::",
+            "multiplexing::",
+        ],
         ..ARM_EXACT
     },
     Guest {
@@ -58,6 +74,7 @@ pub const GUESTS: [Guest; 5] = [
         cpus: 2,
         icount_shift: Some(3),
         offers: "Pmu UserReads Counters32 TwoCpus FastWrap",
+        leaves_out: &["profile::", "benchmarks::", "probes::"],
         ..ARM_EXACT
     },
     Guest {
@@ -67,9 +84,9 @@ pub const GUESTS: [Guest; 5] = [
         icount_shift: None,
         user_access: false,
         offers: "Pmu NoUserReads TwoCpus",
+        leaves_out: &["faults::", "profile::", "benchmarks::", "command::stat", "probes::"],
         ..ARM_EXACT
     },
-    X86,
 ];
 
 impl Guest {

@@ -29,7 +29,7 @@ fn apart(directory: &str) -> Result<Command> {
     Ok(cargo)
 }
 
-pub fn run(report: &mut Report) {
+pub fn run(report: &mut Report, is_thorough: bool) {
     let mut check = |name: &str, cargo: Result<Command>, arguments: &[&[&str]]| match cargo {
         Ok(mut cargo) => report.command(PLACE, name, cargo.args(arguments.concat())),
         Err(why) => report.not_run(name, &why),
@@ -40,11 +40,16 @@ pub fn run(report: &mut Report) {
     }
     for arch in Arch::ALL {
         let (name, target) = (arch.name(), ["--target", &arch.rust_target()]);
-        let everything = ["clippy", "--workspace", "--all-targets", "--all-features"];
+        // The build for the guests checks the rest, whose dependencies take minutes.
+        let everything = if is_thorough || arch == Arch::HOST {
+            &["clippy", "--workspace", "--all-targets", "--all-features"][..]
+        } else {
+            &["clippy", "--package=bareperf", "--package=bareperf-probe", "--all-features"]
+        };
         check(
             &format!("clippy, {name}"),
             crate::build::cross_cargo(arch),
-            &[&everything, &target, &DENY_WARNINGS],
+            &[everything, &target, &DENY_WARNINGS],
         );
         check(
             &format!("clippy, no libc, {name}"),

@@ -15,14 +15,14 @@ const AS_ROOT: &str = "root";
 const AS_USER: &str = "ordinary user";
 const BENCHMARK: &str = "instruction counts";
 
-pub fn run(report: &mut Report, guests: &[Guest], filter: Option<&str>) {
+pub fn run(report: &mut Report, guests: &[Guest], filter: Option<&str>, is_quick: bool) {
     // They run in a guest only if the host could not run them.
     let skipped = if report.skipped_any(EXHAUSTIVE[0]) { &[][..] } else { &EXHAUSTIVE };
     let mut ready = Vec::new();
     for guest in guests {
         match Boot::prepare(*guest) {
             Err(why) => report.not_run(guest.name, &why),
-            Ok(boot) => match plan(&boot, guest, filter, skipped) {
+            Ok(boot) => match plan(&boot, guest, filter, skipped, is_quick) {
                 Ok(plan) => ready.push((guest, boot, plan)),
                 Err(error) => report.failure(guest.name, "building", &format!("{error:#}")),
             },
@@ -44,16 +44,28 @@ pub fn run(report: &mut Report, guests: &[Guest], filter: Option<&str>) {
     });
 }
 
-fn plan(boot: &Boot, guest: &Guest, filter: Option<&str>, skipped: &[&str]) -> Result<Plan> {
+fn plan(
+    boot: &Boot,
+    guest: &Guest,
+    filter: Option<&str>,
+    skipped: &[&str],
+    is_quick: bool,
+) -> Result<Plan> {
     let suite = Suite::build(guest.arch, filter.is_some())?;
     let mut plan = Plan::default();
     plan.copy(&suite.command, "bin/bareperf");
     boot.add_perf(&mut plan)?;
-    for (label, user, skipped) in
-        [(AS_ROOT, User::Root, skipped), (AS_USER, User::Nobody, &EXHAUSTIVE)]
-    {
+    let left_out = if is_quick { guest.leaves_out } else { &[] };
+    // In a quick run, one guest shows what an ordinary user gets from a PMU.
+    let users = if is_quick && guest.name != ARM_EXACT.name { 1 } else { 2 };
+    let slow = if is_quick { &["profile::", "benchmarks::"][..] } else { &[] };
+    let runs = [
+        (AS_ROOT, User::Root, [skipped, left_out].concat()),
+        (AS_USER, User::Nobody, [&EXHAUSTIVE, left_out, slow].concat()),
+    ];
+    for (label, user, skipped) in runs.into_iter().take(users) {
         boot.promise(&mut plan, user == User::Root);
-        plan.run(label, user, &suite.kernel_tests, &harness_arguments(filter, skipped));
+        plan.run(label, user, &suite.kernel_tests, &harness_arguments(filter, &skipped));
     }
     for (label, program) in &suite.programs {
         plan.run(label, User::Nobody, program, &[]);

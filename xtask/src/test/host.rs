@@ -56,9 +56,12 @@ pub fn run_kernel_tests(report: &mut Report, filter: Option<&str>) -> Result<()>
         report.command("host, ordinary user", label, &mut as_user(program)?);
     }
 
-    // This run has overflow checks. The exhaustive tests need no root, and have just run as shipped.
+    // This run has overflow checks. The slowest tests need no root, and have just run as shipped.
     let checked = crate::build::checked_tests()?.get("kernel")?;
-    let arguments = harness_arguments(filter, &super::suite::EXHAUSTIVE);
+    let arguments = harness_arguments(
+        filter,
+        &[&super::suite::EXHAUSTIVE[..], &["faults::load", "ten_times"]].concat(),
+    );
     if is_root {
         report.tests("host, root", Command::new(checked).args(arguments).env("PATH", &path));
     } else if Command::new("sudo").args(["--non-interactive", "true"]).read().is_ok() {

@@ -36,6 +36,9 @@ pub struct Options {
     /// Run just the kernel tests whose names contain this
     #[arg(long)]
     filter: Option<String>,
+    /// Run every test in every guest as both users, and every lint for both architectures
+    #[arg(long)]
+    thorough: bool,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -48,7 +51,7 @@ pub fn run(options: &Options) -> Result<()> {
     std::thread::scope(|scope| {
         scope.spawn(|| {
             if wants(Part::Checks) && filter.is_none() {
-                checks::run(&mut beside);
+                checks::run(&mut beside, options.thorough);
             }
             if wants(Part::Host) && filter.is_none() {
                 beside.part("host", host::run_unit_tests);
@@ -65,6 +68,7 @@ pub fn run(options: &Options) -> Result<()> {
                 &mut report,
                 options.on.as_ref().map_or(&GUESTS, std::slice::from_ref),
                 filter,
+                !options.thorough && options.on.is_none() && filter.is_none(),
             );
         }
     });
