@@ -69,7 +69,7 @@ impl EventCount {
     }
 
     /// A Criterion that uses this measurement, and draws no plots. An exact count can be the same
-    /// in every sample, and Criterion's plots panic on that.
+    /// in every sample, which leaves no distribution to draw.
     #[must_use]
     pub fn into_criterion(self) -> Criterion<Self> {
         Criterion::default().with_measurement(self).without_plots()
