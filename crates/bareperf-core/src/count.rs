@@ -155,11 +155,11 @@ impl Count {
     /// scale or unit. A count does not know its event, so the caller must keep those apart.
     #[inline]
     #[must_use]
-    pub fn checked_sub(&self, earlier: &Self) -> Option<Self> {
+    pub fn checked_sub(self, earlier: Self) -> Option<Self> {
         let raw = self.raw.checked_sub(earlier.raw)?;
         let same_measure =
             self.scale.to_bits() == earlier.scale.to_bits() && self.unit == earlier.unit;
-        same_measure.then(|| Self { raw, times: self.times.since(earlier.times), ..*self })
+        same_measure.then(|| Self { raw, times: self.times.since(earlier.times), ..self })
     }
 
     #[inline]
@@ -182,7 +182,7 @@ impl Sub for Count {
 
     #[inline]
     fn sub(self, earlier: Self) -> Self {
-        self.checked_sub(&earlier).unwrap_or(Self { raw: 0, times: Times::ZERO, ..self })
+        self.checked_sub(earlier).unwrap_or(Self { raw: 0, times: Times::ZERO, ..self })
     }
 }
 

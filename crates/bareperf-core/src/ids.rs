@@ -61,6 +61,11 @@ id! {
     BpfProgramId(u32)
 }
 
+id! {
+    /// A cgroup, by the inode of its directory.
+    CgroupId(u64)
+}
+
 impl PmuType {
     /// Generic hardware events, which the kernel maps to the CPU's own.
     pub const HARDWARE: Self = Self(0);

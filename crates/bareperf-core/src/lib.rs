@@ -27,6 +27,6 @@ pub use count::{Count, Value};
 pub use cpu_set::{CpuSet, CpuSetError};
 pub use decode_error::DecodeError;
 pub use event::{Access, Cache, CacheOp, CacheResult, Event, Precision, Unit, WatchLen};
-pub use ids::{BpfProgramId, Cpu, EventId, Pid, PmuType, Tid, TracepointId};
+pub use ids::{BpfProgramId, CgroupId, Cpu, EventId, Pid, PmuType, Tid, TracepointId};
 pub use read_format::{ReadFormat, ReadValue, ReadValues, Reading};
 pub use total::Total;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
-use bareperf::{Event, Unit};
+use bareperf::{Event, NamedEvent, Unit};
 use criterion::Throughput;
 use criterion::measurement::ValueFormatter;
 
@@ -22,7 +22,7 @@ impl Units {
         match event.unit() {
             Unit::NANOSECONDS => Self::Nanoseconds,
             Unit::NONE if event.is_narrowed() => {
-                Self::Named(format!("{name}{}u", if name.ends_with('/') { "" } else { ":" }))
+                Self::Named(format!("{name}{}", NamedEvent::narrowing_suffix(name)))
             }
             Unit::NONE => Self::Named(name.into()),
             unit => Self::Named(unit.to_string()),

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use bareperf::Event;
+use bareperf::{Event, FdRef};
 use bareperf_probe::{Format, History, Report, Tallies, Watchdog, WatchdogThread, branch, scope};
 
 static TALLIES: Tallies<4> = Tallies::new();
@@ -57,5 +57,5 @@ fn main() -> Result<(), Box<dyn Error>> {
     report.add_tallies(TALLIES.snapshot())?;
     report.add_history(&HISTORY)?;
     stall.into_iter().try_for_each(|stall| report.add_stall(stall))?;
-    Ok(report.write_to_raw_fd(format, 1)?)
+    Ok(report.write_to(FdRef::STDOUT, format)?)
 }

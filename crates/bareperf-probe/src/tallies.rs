@@ -69,6 +69,9 @@ impl<const N: usize> Tallies<N> {
     #[inline]
     #[must_use]
     pub fn by_index(&self, index: usize) -> Option<&Tally> {
+        if !ENABLED {
+            return (index < N).then_some(&INERT);
+        }
         let place = self.0.items().get(index)?;
         // The last word of a name is written last.
         (place.name.last()?.load(Acquire) != 0).then_some(&place.tally)

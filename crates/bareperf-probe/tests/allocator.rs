@@ -86,7 +86,7 @@ fn no_probe_allocates_or_recurses_from_thread_start_to_exit() {
         let mut report = Report::take().unwrap();
         report.add_tallies(TALLIES.snapshot()).and(report.add_history(&HISTORY)).unwrap();
         for format in [Format::Table, Format::Json, Format::Csv, Format::Prometheus] {
-            report.write_to_raw_fd(format, std::os::fd::AsRawFd::as_raw_fd(&null)).unwrap();
+            report.write_to(&null, format).unwrap();
         }
         shut_down();
         detach_thread();

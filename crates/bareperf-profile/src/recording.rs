@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use bareperf::record::{Body, Record, Thread};
-use bareperf::{Event, PerCpuSampler, Pid, Tid, Wake, current_tid};
+use bareperf::{Event, NamedEvent, PerCpuSampler, Pid, Tid, Wake, current_tid};
 use bareperf_core::abi::AttrFlags;
 
 use crate::module::Modules;
@@ -50,7 +50,7 @@ impl Recording {
         let (_, first) = sampler.samplers().next().expect("a sampler opens on some CPU");
         let (event, attr) = (first.event(), first.attr());
         if event.is_narrowed() {
-            event_name += if event_name.ends_with('/') { "u" } else { ":u" };
+            event_name += NamedEvent::narrowing_suffix(&event_name);
         }
         // Started first, so that whatever is mapped meanwhile is in a record or in /proc.
         let earlier = match pid {

@@ -10,20 +10,7 @@ use bareperf_linux::{BpfPrograms, Errno, EventFd, bpf};
 use crate::error::{Cause, Misuse};
 use crate::open::{OpenGroup, Plan};
 use crate::sealed::Sealed;
-use crate::{BpfProgramId, Counter, Error, Event, Fixed, Group, Operation, PmuType, Shape};
-
-/// A loaded BPF program, by its descriptor. The kernel keeps its own reference to an attached
-/// program, so the descriptor may be closed afterwards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct BpfProgram(i32);
-
-impl BpfProgram {
-    /// What `bpf(BPF_PROG_LOAD)` or a BPF library returned.
-    #[must_use]
-    pub const fn from_raw_fd(fd: i32) -> Self {
-        Self(fd)
-    }
-}
+use crate::{BpfProgramId, Counter, Error, Event, FdRef, Fixed, Group, Operation, PmuType, Shape};
 
 /// What changing a group's first event needs to know.
 #[derive(Debug)]
@@ -64,6 +51,9 @@ pub trait Control: Sealed {
     type Shape: Shape;
 
     #[doc(hidden)]
+    fn first_group(&self) -> Option<&Group<Self::Shape>>;
+
+    #[doc(hidden)]
     fn groups_mut(&mut self) -> impl Iterator<Item = &mut Group<Self::Shape>>;
 
     /// Counts only the hits of a tracepoint that pass `filter`, such as `c"fd == 1 && count > 9"`.
@@ -97,8 +87,8 @@ pub trait Control: Sealed {
         self.groups_mut().try_for_each(|group| group.move_to(&to))
     }
 
-    /// Attaches a BPF program until the handle is dropped. Where it returns 0, the sample or the
-    /// hit is dropped.
+    /// Attaches a loaded BPF program until the handle is dropped; its descriptor may be closed
+    /// before. Where it returns 0, the sample or the hit is dropped.
     ///
     /// | Event | Program type | It runs |
     /// |---|---|---|
@@ -108,7 +98,8 @@ pub trait Control: Sealed {
     ///
     /// # Errors
     /// If the type is wrong, the program could never run, or one is attached already.
-    fn attach_bpf(&mut self, program: BpfProgram) -> Result<(), Error> {
+    fn attach_bpf<'fd>(&mut self, program: impl Into<FdRef<'fd>>) -> Result<(), Error> {
+        let program = program.into();
         let descriptors: usize = self.groups_mut().map(|group| group.leaders().count()).sum();
         self.groups_mut()
             .enumerate()
@@ -120,9 +111,9 @@ pub trait Control: Sealed {
     ///
     /// # Errors
     /// If the kernel refuses the query.
-    fn bpf_programs(&mut self) -> Result<impl Iterator<Item = BpfProgramId>, Error> {
+    fn bpf_programs(&self) -> Result<impl Iterator<Item = BpfProgramId>, Error> {
         let mut programs = BpfPrograms::new();
-        match self.groups_mut().next() {
+        match self.first_group() {
             Some(group) if group.places.first.is_forked() => {
                 return Err(Error::new(Operation::Control, Cause::Forked));
             }
@@ -187,7 +178,7 @@ impl<S: Shape> Group<S> {
 
     fn attach(
         &mut self,
-        program: BpfProgram,
+        program: FdRef<'_>,
         descriptors: usize,
         is_first_group: bool,
     ) -> Result<(), Error> {
@@ -204,14 +195,14 @@ impl<S: Shape> Group<S> {
             }
             _ => Misuse::BpfWantsPerfEvent,
         };
-        let id = bpf::program_id(program.0).map_err(|errno| match errno {
+        let id = bpf::program_id(program.as_raw_fd()).map_err(|errno| match errno {
             Errno::EPERM | Errno::ENOSYS => self.blame(Error::os(Operation::Control, errno)),
             _ => self.misuse(Misuse::NotBpfProgram).with_errno(errno),
         })?;
         // A tracepoint's program belongs to the tracepoint, so one attach covers every CPU.
         let mut is_wanted = is_first_group || !is_tracepoint;
         let attach = |leader: &EventFd| match core::mem::replace(&mut is_wanted, !is_tracepoint) {
-            true => leader.attach_bpf(program.0),
+            true => leader.attach_bpf(program.as_raw_fd()),
             false => Ok(()),
         };
         let explain = |errno: Errno| match errno {
@@ -230,6 +221,10 @@ impl<S: Shape> Sealed for Group<S> {}
 impl<S: Shape> Control for Group<S> {
     type Shape = S;
 
+    fn first_group(&self) -> Option<&Self> {
+        Some(self)
+    }
+
     fn groups_mut(&mut self) -> impl Iterator<Item = &mut Self> {
         core::iter::once(self)
     }
@@ -238,6 +233,10 @@ impl<S: Shape> Control for Group<S> {
 impl Sealed for Counter {}
 impl Control for Counter {
     type Shape = Fixed<1>;
+
+    fn first_group(&self) -> Option<&Group<Fixed<1>>> {
+        Some(&self.0)
+    }
 
     fn groups_mut(&mut self) -> impl Iterator<Item = &mut Group<Fixed<1>>> {
         core::iter::once(&mut self.0)

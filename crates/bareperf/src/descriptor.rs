@@ -19,7 +19,7 @@ pub struct Descriptor<'a> {
 impl Descriptor<'_> {
     /// The number, valid while the handle lives. Do not close it.
     #[must_use]
-    pub fn raw(&self) -> i32 {
+    pub fn as_raw_fd(&self) -> i32 {
         self.fd.fd().raw()
     }
 
@@ -48,7 +48,7 @@ impl Descriptor<'_> {
 #[cfg(feature = "std")]
 impl std::os::fd::AsRawFd for Descriptor<'_> {
     fn as_raw_fd(&self) -> std::os::fd::RawFd {
-        self.raw()
+        self.fd.fd().raw()
     }
 }
 
@@ -57,6 +57,6 @@ impl std::os::fd::AsFd for Descriptor<'_> {
     #[allow(unsafe_code, reason = "std has no safe way to borrow a descriptor by number")]
     fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
         // SAFETY: the borrowed `EventFd` keeps the descriptor open.
-        unsafe { std::os::fd::BorrowedFd::borrow_raw(self.raw()) }
+        unsafe { std::os::fd::BorrowedFd::borrow_raw(self.as_raw_fd()) }
     }
 }

@@ -42,6 +42,7 @@ mod counting;
 mod derived;
 mod descriptor;
 mod error;
+mod fd_ref;
 mod list;
 mod names;
 mod open;
@@ -58,16 +59,17 @@ pub use bareperf_core::record;
 pub use bareperf_core::record::{BranchFilter, SampleFields};
 pub use bareperf_core::sysfs::{Root, Tree, TreeError};
 pub use bareperf_core::{
-    Access, BpfProgramId, Cache, CacheOp, CacheResult, Count, Cpu, CpuSet, CpuSetError,
+    Access, BpfProgramId, Cache, CacheOp, CacheResult, CgroupId, Count, Cpu, CpuSet, CpuSetError,
     DecodeError, Event, EventId, Pid, PmuType, Precision, ReadFormat, ReadValue, ReadValues,
     Reading, Tid, Total, TracepointId, Unit, Value, WatchLen,
 };
 pub use bareperf_linux::process::{current_pid, current_tid};
-pub use control::{BpfProgram, Control};
+pub use control::Control;
 pub use counting::{Counter, CpuScope, Group, PerCpu};
 pub use derived::{Derived, Ratio};
 pub use descriptor::Descriptor;
 pub use error::{Error, ErrorKind, Operation};
+pub use fd_ref::FdRef;
 pub use list::{AsEvent, Events, MAX_EVENTS};
 pub use names::{EventList, Names};
 pub use sampling::{

@@ -48,9 +48,11 @@ impl<const N: usize> Shape for Fixed<N> {
     #[inline(always)]
     fn map<T: Copy + Debug, U: Copy + Debug>(
         items: &[T; N],
-        convert: impl FnMut(&T) -> U,
+        mut convert: impl FnMut(&T) -> U,
     ) -> [U; N] {
-        items.each_ref().map(convert)
+        // Unlike `array::map`, this is inlined whatever the caller's build settings.
+        #[allow(clippy::indexing_slicing, reason = "the index is below N")]
+        core::array::from_fn(|index| convert(&items[index]))
     }
 
     #[inline(always)]
@@ -138,6 +140,15 @@ impl<'a, T> IntoIterator for &'a List<T> {
     }
 }
 
+impl<'a, T> IntoIterator for &'a mut List<T> {
+    type Item = &'a mut T;
+    type IntoIter = core::slice::IterMut<'a, T>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter_mut()
+    }
+}
+
 impl<T> IntoIterator for List<T> {
     type Item = T;
     type IntoIter = ListIntoIter<T>;
@@ -157,7 +168,13 @@ impl<T> Iterator for ListIntoIter<T> {
     fn next(&mut self) -> Option<T> {
         self.0.next()
     }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.0.size_hint()
+    }
 }
+
+impl<T> ExactSizeIterator for ListIntoIter<T> {}
 
 impl<T: Debug> Debug for List<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -117,7 +117,7 @@ fn fill(sampler: &Sampler, ring: &Ring) {
 }
 
 fn ring_of(sampler: &Sampler) -> Ring {
-    Ring::of(sampler.descriptors().next().expect("a descriptor").raw())
+    Ring::of(sampler.descriptors().next().expect("a descriptor").as_raw_fd())
 }
 
 pub(crate) fn ours(chains: bool) -> Result<Contender, Error> {

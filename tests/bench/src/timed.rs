@@ -28,7 +28,7 @@ pub(crate) fn run(peers: &dyn Peers) -> Result {
 
     // The floors read the same descriptors, so the kernel does the same work.
     let counter = running(SOFTWARE)?;
-    let fd = counter.descriptors().next().ok_or("no descriptor")?.raw();
+    let fd = counter.descriptors().next().ok_or("no descriptor")?.as_raw_fd();
     let ours = Contender::calling(Role::Ours, move || subjects::read_by_syscall(&counter));
     row(
         "syscall-read",
@@ -38,7 +38,7 @@ pub(crate) fn run(peers: &dyn Peers) -> Result {
 
     let group = charged(|| Group::open([SOFTWARE; 4], Target::calling_thread()))?;
     group.start()?;
-    let fd = group.descriptors().next().ok_or("no descriptor")?.raw();
+    let fd = group.descriptors().next().ok_or("no descriptor")?.as_raw_fd();
     let ours = Contender::calling(Role::Ours, move || subjects::read_group_by_syscall(&group));
     row(
         "syscall-group4",

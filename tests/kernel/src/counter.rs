@@ -114,9 +114,9 @@ tests! {
         let [descriptor] = counter.descriptors().collect::<Vec<_>>()[..] else { panic!("one descriptor") };
         let count = counter.read().unwrap();
         let times = [count.time_enabled(), count.time_running()].map(|time| time.as_nanos() as u64);
-        assert_eq!(reference::read_words(descriptor.raw()), [count.raw(), times[0], times[1]]);
+        assert_eq!(reference::read_words(descriptor.as_raw_fd()), [count.raw(), times[0], times[1]]);
         assert!(descriptor.as_fd().try_clone_to_owned().is_ok());
-        let info = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", descriptor.raw())).unwrap();
+        let info = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", descriptor.as_raw_fd())).unwrap();
         assert!(info.contains("flags:\t02"), "not close-on-exec: {info}");
     }
 

@@ -37,7 +37,7 @@ tests! {
         let group = Group::open(THREE, ME).unwrap();
         assert_eq!(group.read_format(), ReadFormat::TIMES | ReadFormat::GROUP);
         assert!(group.descriptors().map(|descriptor| descriptor.event_index()).eq(0..3));
-        assert_eq!(reference::read_words(group.descriptors().next().unwrap().raw()), [3, 0, 0, 0, 0, 0]);
+        assert_eq!(reference::read_words(group.descriptors().next().unwrap().as_raw_fd()), [3, 0, 0, 0, 0, 0]);
     }
 
     #[needs(Tracepoints)]

@@ -141,7 +141,7 @@ fn describe_sample(sample: Sample<'_>, fields: SampleFields) -> String {
         F::DATA_SRC => sample.data_source(),
         F::TRANSACTION => sample.transaction(),
         F::PHYS_ADDR => sample.physical_address(),
-        F::CGROUP => sample.cgroup(),
+        F::CGROUP => sample.cgroup().map(|id| id.get()),
         F::DATA_PAGE_SIZE => sample.data_page_size(),
         F::CODE_PAGE_SIZE => sample.code_page_size(),
         F::AUX => sample.aux().map(joined),

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code, reason = "the bpf system call")]
 
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use crate::os::check;
 
@@ -103,14 +103,11 @@ impl Program {
         Self::load(kind, &code, map)
     }
 
-    /// Its descriptor.
-    pub fn fd(&self) -> i32 {
-        self.program.as_raw_fd()
-    }
-
     /// Its id.
     pub fn id(&self) -> u32 {
-        let info = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", self.fd())).unwrap();
+        let info =
+            std::fs::read_to_string(format!("/proc/self/fdinfo/{}", self.program.as_raw_fd()))
+                .unwrap();
         info.lines().find_map(|line| line.strip_prefix("prog_id:")).unwrap().trim().parse().unwrap()
     }
 
@@ -124,5 +121,11 @@ impl Program {
     /// Puts an event into a writing program's array.
     pub fn set_output(&self, cpu: u32, event: i32) {
         bpf(2, &[self.map.as_raw_fd() as u64, address(&cpu), address(&event), 0]);
+    }
+}
+
+impl AsFd for Program {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.program.as_fd()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bareperf::{Count, Cpu, Derived, ErrorKind, Event, Total, Unit, Value};
+use bareperf::{Count, Cpu, Derived, ErrorKind, Event, NamedEvent, Total, Unit, Value};
 
 use super::counters::{Failure, Label, Measurement};
 use super::run::Stretch;
@@ -233,25 +233,10 @@ impl Tally {
             Unit::NANOSECONDS => (1e-6, "msec".to_owned()),
             unit => (self.event.scale(), unit.to_string()),
         };
-        let narrowed = self.event.is_narrowed();
-        // The name may end in a slash or in other modifiers, which the `u` then joins.
-        let has_modifiers = self
-            .label
-            .name
-            .rsplit_once([':', '/'])
-            .is_some_and(|(_, tail)| tail.chars().all(|letter| "GHIDepP".contains(letter)));
+        let (name, narrowed) = (&self.label.name, self.event.is_narrowed());
+        let suffix = if narrowed { NamedEvent::narrowing_suffix(name) } else { "" };
         Row {
-            name: format!(
-                "{}{}",
-                self.label.name,
-                if !narrowed {
-                    ""
-                } else if has_modifiers {
-                    "u"
-                } else {
-                    ":u"
-                }
-            ),
+            name: format!("{name}{suffix}"),
             cpu: self.label.cpu,
             cgroup: self.label.cgroup.clone(),
             status,

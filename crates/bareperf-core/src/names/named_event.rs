@@ -56,11 +56,12 @@ impl NamedEvent {
     }
 
     /// On a hybrid CPU, the encodings for the other kinds of core.
+    #[doc(hidden)]
     pub fn other_cores(&self) -> &[Event] {
         &self.other_cores
     }
 
-    /// Every encoding.
+    /// Every encoding: one, or on a hybrid CPU one for each kind of core.
     pub fn encodings(&self) -> impl Iterator<Item = &Event> {
         core::iter::once(&self.event).chain(&self.other_cores)
     }
@@ -87,6 +88,15 @@ impl NamedEvent {
     #[must_use]
     pub fn joins_group(&self) -> bool {
         self.joins_group
+    }
+
+    /// What to append to a name to show that it was narrowed to user space. After a slash or other
+    /// modifiers, the `u` takes no colon.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn narrowing_suffix(name: &str) -> &'static str {
+        let mut before_modifiers = name.bytes().rev().skip_while(|byte| b"GHIDepP".contains(byte));
+        if matches!(before_modifiers.next(), Some(b':' | b'/')) { "u" } else { ":u" }
     }
 
     pub(super) fn encodings_mut(&mut self) -> impl Iterator<Item = &mut Event> {

@@ -3,11 +3,11 @@
 use core::time::Duration;
 
 use super::{
-    Aux, BpfEvent, Cgroup, Comm, KernelSymbol, Mmap, Namespaces, Record, RecordKind, Sample,
-    Switch, Task, TextPoke, Thread,
+    Aux, AuxFlags, BpfEvent, Cgroup, Comm, KernelSymbol, Mmap, Namespaces, Record, RecordKind,
+    Sample, Switch, Task, TextPoke, Thread,
 };
 use crate::words::Words;
-use crate::{DecodeError, EventId, Reading};
+use crate::{CgroupId, DecodeError, EventId, Reading};
 
 /// What a [`Record`] says.
 #[derive(Clone, Debug)]
@@ -130,15 +130,18 @@ impl<'a> Body<'a> {
                 reading: Reading::take(record.layout.read_format, body)?,
             }),
             RecordKind::NAMESPACES => Self::Namespaces(Namespaces::take(body)?),
-            RecordKind::CGROUP => {
-                Self::Cgroup(Cgroup { id: body.u64()?, path: body.bytes().c_string()? })
-            }
+            RecordKind::CGROUP => Self::Cgroup(Cgroup {
+                id: CgroupId::new(body.u64()?),
+                path: body.bytes().c_string()?,
+            }),
             RecordKind::KSYMBOL => Self::KernelSymbol(KernelSymbol::take(body)?),
             RecordKind::BPF_EVENT => Self::BpfEvent(BpfEvent::take(body)?),
             RecordKind::TEXT_POKE => Self::TextPoke(TextPoke::take(body)?),
-            RecordKind::AUX => {
-                Self::Aux(Aux { offset: body.u64()?, len: body.u64()?, flags: body.u64()? })
-            }
+            RecordKind::AUX => Self::Aux(Aux {
+                offset: body.u64()?,
+                len: body.u64()?,
+                flags: AuxFlags::from_bits_retain(body.u64()?),
+            }),
             RecordKind::ITRACE_START => Self::TraceStart(Thread::take(body)?),
             RecordKind::AUX_OUTPUT_HW_ID => Self::AuxHardwareId { id: body.u64()? },
             _ => Self::Unknown,

@@ -70,8 +70,8 @@ pub struct Branch {
     pub to: u64,
     /// Whether it was mispredicted, if the hardware tells.
     pub mispredicted: Option<bool>,
-    /// The cycles since the branch before, or 0 if the hardware does not tell.
-    pub cycles: u16,
+    /// The cycles since the branch before, if the hardware tells.
+    pub cycles: Option<u16>,
     /// All the bit fields of `struct perf_branch_entry`, such as its kind and privilege level.
     pub flags: u64,
     /// Packed counts, with [`BranchFilter::COUNTERS`].
@@ -111,7 +111,7 @@ impl<'a> BranchStack<'a> {
                 from,
                 to,
                 mispredicted,
-                cycles: (flags >> 4) as u16,
+                cycles: Some((flags >> 4) as u16).filter(|cycles| *cycles != 0),
                 flags,
                 counters: counters.next(),
             })

@@ -45,6 +45,12 @@ impl DataSource {
         self.0
     }
 
+    /// Whether the data was on another node.
+    #[must_use]
+    pub const fn is_remote(self) -> bool {
+        self.0 >> 37 & 1 == 1
+    }
+
     bit_fields! {
         /// `PERF_MEM_OP_*`: 1 unknown, 2 load, 4 store, 8 prefetch, 16 execute.
         operation: u8 = 0, 5;
@@ -58,8 +64,6 @@ impl DataSource {
         tlb: u8 = 26, 7;
         /// `PERF_MEM_LVLNUM_*`: 1 to 4 for the caches, 13 for RAM, 15 unknown.
         level_number: u8 = 33, 4;
-        /// 1 if the data was on another node.
-        remote: u8 = 37, 1;
         /// `PERF_MEM_SNOOPX_*`.
         snoop_extended: u8 = 38, 2;
         /// `PERF_MEM_BLK_*`: why a load was blocked.

@@ -24,7 +24,9 @@ pub use bytes::Bytes;
 pub use callchain::{Callchain, Frame};
 pub use fields::SampleFields;
 pub use header::{CpuMode, Origin, Record, RecordKind};
-pub use kernel::{Aux, BpfEvent, Cgroup, KernelSymbol, TextPoke};
+pub use kernel::{
+    Aux, AuxFlags, BpfEvent, BpfEventKind, Cgroup, KernelSymbol, KernelSymbolKind, TextPoke,
+};
 pub use layout::Layout;
 pub use memory::{DataSource, Weight};
 pub use registers::Registers;

@@ -7,7 +7,7 @@ use super::{
     BranchStack, Bytes, Callchain, DataSource, Record, Registers, SampleFields, Thread, Weight,
 };
 use crate::words::{Words, halves};
-use crate::{Cpu, EventId, Reading};
+use crate::{CgroupId, Cpu, EventId, Reading};
 
 /// A sample whose length has been checked. Each field is read when asked for, and is `None` unless
 /// it was among the [`SampleFields`].
@@ -180,10 +180,10 @@ impl<'a> Sample<'a> {
         self.later_word(Later::PhysAddr)
     }
 
-    /// The id of the thread's cgroup, which is the inode of its directory.
+    /// The thread's cgroup.
     #[must_use]
-    pub fn cgroup(&self) -> Option<u64> {
-        self.later_word(Later::Cgroup)
+    pub fn cgroup(&self) -> Option<CgroupId> {
+        self.later_word(Later::Cgroup).map(CgroupId::new)
     }
 
     /// The bytes in the data's page, or 0 if it is not mapped.

@@ -58,7 +58,7 @@ fn a_difference_is_scaled_by_its_own_times() {
 fn a_senseless_difference_is_not_a_number() {
     assert_eq!((count(1, 1, 1) - count(2, 2, 2)).value(), Value::NotCounted);
     let clock = Count::new(&Event::TASK_CLOCK, 9, Times { enabled: 9, running: 9 });
-    assert_eq!(clock.checked_sub(&count(1, 1, 1)), None);
+    assert_eq!(clock.checked_sub(count(1, 1, 1)), None);
 }
 
 #[test]

@@ -94,7 +94,7 @@ fn every_field_is_read_in_the_kernels_order() {
                 18,
                 19,
                 Some(true),
-                42,
+                Some(42),
                 Some(20)
             )])
         );
@@ -106,15 +106,24 @@ fn every_field_is_read_in_the_kernels_order() {
         assert_eq!(s.user_stack().unwrap(), b"stack");
         assert_eq!(s.weight().map(|weight| (weight.value, weight.parts)), Some((1, Some([2, 3]))));
         assert_eq!(
-            s.data_source().map(|source| (source.operation(), source.level_number())),
-            Some((2, 13))
+            s.data_source().map(|source| (
+                source.operation(),
+                source.level_number(),
+                source.is_remote()
+            )),
+            Some((2, 13, false))
         );
         assert!(
             s.transaction() == Some(23)
                 && s.interrupt_registers().is_some_and(|r| r.is_32_bit() && r.get(0) == Some(24))
         );
         assert_eq!(
-            [s.physical_address(), s.cgroup(), s.data_page_size(), s.code_page_size()],
+            [
+                s.physical_address(),
+                s.cgroup().map(|id| id.get()),
+                s.data_page_size(),
+                s.code_page_size()
+            ],
             [25, 26, 27, 28].map(Some)
         );
         assert_eq!(s.aux().unwrap(), b"auxtrace");
@@ -150,7 +159,10 @@ fn an_empty_branch_stack_may_or_may_not_have_its_index() {
     attr.branch_sample_type = BranchFilter::HW_INDEX;
     for (body, index) in [(&[0, 7][..], None), (&[0, 3, 7], Some(3))] {
         sample(&attr, body, |s| {
-            assert_eq!((s.branch_stack().unwrap().hardware_index(), s.cgroup()), (index, Some(7)))
+            assert_eq!(
+                (s.branch_stack().unwrap().hardware_index(), s.cgroup().map(|id| id.get())),
+                (index, Some(7))
+            )
         });
     }
 }
@@ -240,7 +252,7 @@ fn every_other_kind_decodes_with_its_origin() {
             &[me, 3, 4, 5, text(b"\x06\0\0\0abcd"), text(b"efXXXXXX"), 0, 0, path],
             r#"BuildId(b"abcdef")"#,
         ),
-        (11, 0, &[3, 4, 5], "Aux { offset: 3, len: 4, flags: 5 }"),
+        (11, 0, &[3, 4, 5], "Aux { offset: 3, len: 4, flags: AuxFlags(TRUNCATED | PARTIAL) }"),
         (12, 0, &[me], "TraceStart(Thread { pid: Pid(1)"),
         (13, 0, &[3], "LostSamples { samples: 3 }"),
         (14, 0x6000, &[], "is_out: true, was_preempted: true, other: None"),
@@ -255,10 +267,10 @@ fn every_other_kind_decodes_with_its_origin() {
             17,
             0,
             &[3, pair(4, 0x1_0002), path],
-            r#"address: 3, len: 4, kind: 2, is_removed: true, name: b"/a""#,
+            r#"address: 3, len: 4, kind: KernelSymbolKind(2), is_removed: true, name: b"/a""#,
         ),
-        (18, 0, &[pair(1, 9), 7], "kind: 1, flags: 0, id: BpfProgramId(9), tag: [7, 0"),
-        (19, 0, &[3, path], r#"id: 3, path: b"/a""#),
+        (18, 0, &[pair(1, 9), 7], "kind: BpfEventKind(1), id: BpfProgramId(9), tag: [7, 0"),
+        (19, 0, &[3, path], r#"id: CgroupId(3), path: b"/a""#),
         (
             20,
             0,

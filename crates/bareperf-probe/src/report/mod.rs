@@ -11,7 +11,7 @@ use core::cmp::Reverse;
 use core::fmt::{self, Write};
 use core::sync::atomic::Ordering::Relaxed;
 
-use bareperf::{NamedEvent, Tid};
+use bareperf::{FdRef, NamedEvent, Tid};
 use bareperf_linux::heap::heap_sort;
 use bareperf_linux::{MappedVec, write_all};
 
@@ -185,12 +185,16 @@ impl Report {
         })
     }
 
-    /// Writes the report to a file descriptor that the caller has open, such as 1 or 2.
+    /// Writes the report to a file descriptor, such as [`FdRef::STDERR`], or with std `&file`.
     ///
     /// # Errors
     /// If a write fails. Part of the report may have been written.
-    pub fn write_to_raw_fd(&self, format: Format, fd: i32) -> Result<(), ProbeError> {
-        let mut out = Buffered { fd, buffer: heapless::Vec::new(), result: Ok(()) };
+    pub fn write_to<'fd>(
+        &self,
+        fd: impl Into<FdRef<'fd>>,
+        format: Format,
+    ) -> Result<(), ProbeError> {
+        let mut out = Buffered { fd: fd.into(), buffer: heapless::Vec::new(), result: Ok(()) };
         // A failure is in `result`.
         let _ = write!(out, "{}", self.display(format)).and_then(|()| out.flush());
         out.result
@@ -204,22 +208,22 @@ impl Report {
     }
 }
 
-struct Buffered {
-    fd: i32,
+struct Buffered<'fd> {
+    fd: FdRef<'fd>,
     buffer: heapless::Vec<u8, 1024>,
     result: Result<(), ProbeError>,
 }
 
-impl Buffered {
+impl Buffered<'_> {
     fn flush(&mut self) -> fmt::Result {
-        self.result = write_all(self.fd, &self.buffer)
+        self.result = write_all(self.fd.as_raw_fd(), &self.buffer)
             .map_err(|errno| ProbeError::Write { errno: errno.get() });
         self.buffer.clear();
         self.result.map_err(|_| fmt::Error)
     }
 }
 
-impl Write for Buffered {
+impl Write for Buffered<'_> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         text.bytes().try_for_each(|byte| {
             if self.buffer.is_full() {

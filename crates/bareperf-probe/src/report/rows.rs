@@ -2,7 +2,7 @@
 
 use core::fmt::{self, Display};
 
-use bareperf::Value;
+use bareperf::{NamedEvent, Value};
 
 use super::Report;
 use crate::Site;
@@ -64,8 +64,8 @@ pub(super) struct EventName(pub(super) &'static str, pub(super) bool);
 
 impl Display for EventName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let narrowing = if self.0.ends_with('/') { "u" } else { ":u" };
-        write!(f, "{}{}", self.0, if self.1 { narrowing } else { "" })
+        f.write_str(self.0)?;
+        f.write_str(if self.1 { NamedEvent::narrowing_suffix(self.0) } else { "" })
     }
 }
 

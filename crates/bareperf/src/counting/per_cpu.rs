@@ -107,6 +107,10 @@ impl<S: Shape> Sealed for PerCpu<S> {}
 impl<S: Shape> Control for PerCpu<S> {
     type Shape = S;
 
+    fn first_group(&self) -> Option<&Group<S>> {
+        self.groups.first().map(|(_, group)| group)
+    }
+
     fn groups_mut(&mut self) -> impl Iterator<Item = &mut Group<S>> {
         self.groups.iter_mut().map(|(_, group)| group)
     }

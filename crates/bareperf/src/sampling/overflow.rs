@@ -24,6 +24,12 @@ impl Signal {
     pub const fn new(number: i32) -> Self {
         Self(number)
     }
+
+    /// Its number.
+    #[must_use]
+    pub const fn get(self) -> i32 {
+        self.0
+    }
 }
 
 /// # Overflows

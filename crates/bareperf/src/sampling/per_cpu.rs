@@ -263,6 +263,10 @@ impl Sealed for PerCpuSampler {}
 impl Control for PerCpuSampler {
     type Shape = Dynamic;
 
+    fn first_group(&self) -> Option<&Group> {
+        self.samplers.first()?.1.first_group()
+    }
+
     fn groups_mut(&mut self) -> impl Iterator<Item = &mut Group> {
         self.samplers.iter_mut().map(|(_, sampler)| &mut sampler.first.group)
     }

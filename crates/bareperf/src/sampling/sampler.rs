@@ -295,7 +295,8 @@ impl Sampler {
         self.first.group.events().first().copied().unwrap_or(Event::DUMMY)
     }
 
-    /// The first event as the kernel has it, for writing its records to a file.
+    /// The first event as the kernel has it, for writing its records to a file. Where it opened
+    /// for several kinds of core, the encoding is that of one kind, and the rest holds for all.
     #[must_use]
     pub fn attr(&self) -> Attr {
         self.first.group.leader.attr
@@ -397,6 +398,10 @@ fn mapping_error(errno: Errno) -> Error {
 impl Sealed for Sampler {}
 impl Control for Sampler {
     type Shape = Dynamic;
+
+    fn first_group(&self) -> Option<&Group> {
+        Some(&self.first.group)
+    }
 
     fn groups_mut(&mut self) -> impl Iterator<Item = &mut Group> {
         core::iter::once(&mut self.first.group)

@@ -1,7 +1,6 @@
 //! Each format, read back by a parser that is not ours.
 
 use std::io::Read;
-use std::os::fd::AsRawFd;
 use std::time::Duration;
 
 use bareperf_probe::*;
@@ -78,11 +77,11 @@ tests! {
 
     fn an_fd_gets_the_same_text_or_an_error() {
         let (report, (mut reader, writer)) = (everything(), std::io::pipe().unwrap());
-        report.write_to_raw_fd(Format::Json, writer.as_raw_fd()).unwrap();
+        report.write_to(&writer, Format::Json).unwrap();
         drop(writer);
         let mut text = String::new();
         reader.read_to_string(&mut text).unwrap();
         assert_eq!(text, report.display(Format::Json).to_string());
-        assert!(matches!(report.write_to_raw_fd(Format::Json, -1), Err(ProbeError::Write { errno: libc::EBADF, .. })));
+        assert!(matches!(report.write_to(&reader, Format::Json), Err(ProbeError::Write { errno: libc::EBADF, .. })));
     }
 }

@@ -60,7 +60,7 @@ fn every_field_agrees_with_another_decoder(event: impl AsEvent, work: impl FnOnc
             [
                 ours.weight().map(|weight| weight.value),
                 ours.physical_address(),
-                ours.cgroup(),
+                ours.cgroup().map(CgroupId::get),
                 ours.data_page_size(),
                 ours.code_page_size()
             ],
@@ -232,9 +232,9 @@ tests! {
         let program = bareperf_rig::bpf::Program::keeping_every_second(bareperf_rig::bpf::Kind::PerfEvent);
         os::hide_directory("/tmp");
         let seen: BTreeSet<_> = records(&mut sampler, |record| match record.decode().unwrap() {
-            Body::Cgroup(new) => (new.path == "/announced" && new.id == cgroup.id()).then_some("cgroup"),
-            Body::BpfEvent(event) => (event.id.get() == program.id()).then_some("bpf"),
-            Body::KernelSymbol(symbol) => symbol.name.iter().take(9).eq(*b"bpf_prog_").then_some("symbol"),
+            Body::Cgroup(new) => (new.path == "/announced" && new.id.get() == cgroup.id()).then_some("cgroup"),
+            Body::BpfEvent(event) => (event.id.get() == program.id() && event.kind == record::BpfEventKind::LOAD).then_some("bpf"),
+            Body::KernelSymbol(symbol) => (symbol.kind == record::KernelSymbolKind::BPF && symbol.name.iter().take(9).eq(*b"bpf_prog_")).then_some("symbol"),
             Body::Namespaces(all) => (all.iter().count() == 7).then_some("namespaces"),
             _ => None,
         }).into_iter().collect();

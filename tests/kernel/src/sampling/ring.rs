@@ -150,7 +150,7 @@ tests! {
             word.write(1);
             assert_eq!(sampler.wait(None).unwrap(), Wake::Ready);
             word.write(10);
-            assert!(os::is_readable(sampler.descriptors().next().unwrap().raw()));
+            assert!(os::is_readable(sampler.descriptors().next().unwrap().as_raw_fd()));
         }
     }
 

@@ -18,6 +18,7 @@ fn main() -> Result<(), ProbeError> {
     assert!(has_name);
     assert!(!branch!(in recorder.handle(), arguments.next().is_some()));
     TALLIES.create("VANISHES")?.increment();
+    assert!(TALLIES.by_index(0).is_some() && TALLIES.by_index(64).is_none());
     HISTORY.record(format_args!("VANISHES {}", arguments.len()))?;
     WATCHDOG.set_status("VANISHES");
     assert_eq!([size_of_val(&TALLIES), size_of_val(&HISTORY), size_of_val(&WATCHDOG)], [0; 3]);

@@ -8,7 +8,7 @@ use core::cell::Cell;
 use core::fmt::Write;
 use core::ptr;
 
-use bareperf::Event;
+use bareperf::{Event, FdRef};
 use bareperf_no_libc::{Stdout, entry, exit};
 use bareperf_probe::{
     Format, ProbeError, Recorder, RecorderRef, Report, Tallies, Tally, branch, scope,
@@ -65,7 +65,7 @@ fn run() -> Result<(), ProbeError> {
 
     let mut report = Report::take()?;
     report.add_tallies(TALLIES.snapshot())?;
-    report.write_to_raw_fd(Format::Table, 1)?;
+    report.write_to(FdRef::STDOUT, Format::Table)?;
     let (alloc, full, blocks) = (&report.scopes()[0], report.branches()[0], BLOCKS as u64);
     assert!((alloc.calls, full.taken, full.not_taken) == (blocks + 1, 1, blocks));
     assert!(

@@ -56,7 +56,7 @@ fn sample(events: &[Event], target: Target) -> Result<(), Error> {
     sampler.drain()?.records().try_for_each(|record| decode(record?))?;
     black_box(sampler.snapshot().map(|snapshot| snapshot.records().count()).is_ok());
     black_box((
-        sampler.attach_bpf(BpfProgram::from_raw_fd(-1)).is_ok(),
+        sampler.attach_bpf(FdRef::STDERR).is_ok(),
         sampler.move_breakpoint(black_box(Event::DUMMY)).is_ok(),
     ));
 

@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::hint::black_box;
 
-use bareperf::Event;
+use bareperf::{Event, FdRef};
 use bareperf_probe::{Format, Recorder, RecorderRef, Report, set_recorder_lookup, set_up};
 
 mod heap {
@@ -61,7 +61,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let mut report = Report::take()?;
     report.add_tallies(heap::TALLIES.snapshot())?;
-    report.write_to_raw_fd(Format::Table, 1)?;
+    report.write_to(FdRef::STDOUT, Format::Table)?;
     assert_eq!(report.scope("alloc").map(|scope| scope.calls), Some(100));
     assert_eq!(report.branch("large").map(|branch| branch.taken), Some(25));
     assert!(heap::TALLIES.snapshot().all(|bytes| bytes.increments == 25 * 8192 + 75 * 16));
