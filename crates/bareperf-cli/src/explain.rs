@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use bareperf::{Event, NamedEvent};
+use bareperf::{Event, NamedEvent, Precision};
 use bareperf_core::abi::AttrFlags;
 use serde_json::{Map, Value};
 
@@ -14,7 +14,7 @@ use crate::text::printable;
 #[derive(Debug, clap::Args)]
 pub struct Options {
     /// Print an array with an object for each event opened, under the kernel's field names
-    #[arg(long)]
+    #[arg(short, long)]
     json: bool,
     #[command(flatten)]
     machine: MachineOptions,
@@ -45,6 +45,7 @@ fn fields(named: &NamedEvent, event: &Event) -> Vec<(&'static str, u64)> {
         ("bp_type", attr.bp_type.into()),
         ("sample_period", named.period().map_or(0, u64::from)),
         ("precise_ip", attr.flags.bits() / AttrFlags::PRECISE_IP_LOW.bits() % 4),
+        ("precise_max", (event.precision() == Precision::Highest).into()),
     ];
     fields.extend(FLAGS.map(|(name, flag)| (name, attr.flags.contains(flag).into())));
     fields

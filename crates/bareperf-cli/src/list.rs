@@ -9,7 +9,7 @@ use bareperf_vendor::Table;
 use wildmatch::WildMatch;
 
 use crate::catalog::MachineOptions;
-use crate::text::printable;
+use crate::text::{printable, tell};
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
@@ -53,7 +53,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<()> {
         for (kind, _, title) in SECTIONS.into_iter().filter(|(kind, ..)| only.is_none_or(|only| only == *kind)) {
             let mut found = Vec::new();
             if let Err(why) = names.each_name(kind, |name| found.push(name.to_owned())) {
-                eprintln!("{title} cannot be listed from their directory: {why}. `bareperf doctor` has the cure.");
+                tell(format_args!("{title} cannot be listed from their directory: {why}. `bareperf doctor` has the cure.\n"));
             }
             found.retain(|name| only.is_some() || glob.matches(name));
             let is_generic = matches!(kind, NameKind::Hardware | NameKind::Software | NameKind::Cache);

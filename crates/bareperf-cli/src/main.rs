@@ -14,6 +14,7 @@ mod watched;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::Parser;
 
 /// Linux performance counters
@@ -48,24 +49,26 @@ fn bad_input(message: impl ToString) -> anyhow::Error {
     BadInput(message.to_string()).into()
 }
 
+/// A reader such as `head` may leave once it has seen enough, which is no failure.
+fn unless_reader_left(written: Result<()>) -> Result<()> {
+    written.or_else(|error| match error.downcast_ref::<std::io::Error>() {
+        Some(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
+        _ => Err(error),
+    })
+}
+
 fn main() -> ExitCode {
     let out = &mut std::io::stdout().lock();
+    let printed = |written: Result<()>| unless_reader_left(written).map(|()| ExitCode::SUCCESS);
     let result = match Command::parse() {
-        Command::Doctor => doctor::run(out).map(|()| ExitCode::SUCCESS),
-        Command::List(options) => list::run(&options, out).map(|()| ExitCode::SUCCESS),
-        Command::Explain(options) => explain::run(&options, out).map(|()| ExitCode::SUCCESS),
+        Command::Doctor => printed(doctor::run(out)),
+        Command::List(options) => printed(list::run(&options, out)),
+        Command::Explain(options) => printed(explain::run(&options, out)),
         Command::Stat(options) => stat::run(&options),
         Command::Record(options) => record::run(&options),
     };
     result.unwrap_or_else(|error| {
-        // The reader, such as `head`, has seen enough.
-        if error
-            .downcast_ref::<std::io::Error>()
-            .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
-        {
-            return ExitCode::SUCCESS;
-        }
-        eprintln!("bareperf: {error:#}");
+        text::tell(format_args!("bareperf: {error:#}\n"));
         ExitCode::from(if error.is::<BadInput>() { 2 } else { 1 })
     })
 }

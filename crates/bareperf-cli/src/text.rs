@@ -1,5 +1,13 @@
 //! Making numbers readable, and users' text harmless.
 
+use std::fmt::Display;
+use std::io::Write;
+
+/// Prints to standard error. Unlike `eprint!`, it does not panic if the reader has left.
+pub fn tell(message: impl Display) {
+    let _ = write!(std::io::stderr(), "{message}");
+}
+
 /// With control characters escaped, so that a name cannot move the cursor or break a table.
 pub fn printable(text: &str) -> String {
     text.chars()

@@ -2,11 +2,15 @@
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
+use std::num::ParseIntError;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
+use bareperf::Pid;
+
 use crate::sys::Supervisor;
+use crate::text::tell;
 
 /// How often to look whether processes that are not our children have ended.
 const POLL: Duration = Duration::from_millis(20);
@@ -26,7 +30,7 @@ pub struct Ending {
 pub struct Watched<'a> {
     supervisor: Supervisor,
     child: Option<Child>,
-    pids: &'a [u32],
+    pids: &'a [Pid],
     interrupted: bool,
 }
 
@@ -34,12 +38,12 @@ impl<'a> Watched<'a> {
     /// The error is the status to end with, for a command that cannot be started.
     pub fn start(
         command: &[OsString],
-        pids: &'a [u32],
+        pids: &'a [Pid],
         supervisor: Supervisor,
     ) -> Result<Self, u8> {
         let spawn = |(program, arguments)| supervisor.spawn(Command::new(program).args(arguments));
         let child = command.split_first().map(spawn).transpose().map_err(|why| {
-            eprintln!("bareperf: cannot run {}: {why}", command[0].display());
+            tell(format_args!("bareperf: cannot run {}: {why}\n", command[0].display()));
             if why.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN }
         })?;
         Ok(Self { supervisor, child, pids, interrupted: false })
@@ -84,10 +88,22 @@ impl<'a> Watched<'a> {
     }
 }
 
+fn proc_status(pid: Pid) -> Option<String> {
+    let bytes = std::fs::read(format!("/proc/{pid}/status")).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// A thread's id stands for its process, which two of them must not count twice.
+pub fn process_of(id: &str) -> Result<Pid, ParseIntError> {
+    let id = Pid::new(id.parse()?);
+    let status = proc_status(id).unwrap_or_default();
+    let process = status.lines().find_map(|line| line.strip_prefix("Tgid:\t")?.parse().ok());
+    Ok(process.map_or(id, Pid::new))
+}
+
 /// A zombie has ended, unless only its first thread has.
-fn is_running(pid: u32) -> bool {
-    std::fs::read(format!("/proc/{pid}/status")).is_ok_and(|status| {
-        let status = String::from_utf8_lossy(&status);
+fn is_running(pid: Pid) -> bool {
+    proc_status(pid).is_some_and(|status| {
         !(status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n"))
     })
 }

@@ -129,7 +129,7 @@ tests! {
         let [counted, missing] = ["faults:u", "1:0x99"].map(|name| &json["events"][name]);
         assert_faults(counted["value"].as_u64().unwrap(), 100);
         assert!(counted["status"] == "exact" && json["elapsed_ns"].as_u64() > Some(0));
-        assert!(missing["status"] == "unavailable" && missing["value"].is_null() && missing["reason"].is_string());
+        assert!(missing["status"] == "not-supported" && missing["value"].is_null() && missing["reason"].is_string());
     }
 
     /// The emulated CPU runs one instruction a cycle, at 1 GHz.

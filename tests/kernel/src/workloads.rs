@@ -1,5 +1,6 @@
 //! Programs for tests to run. The test program doubles as each, since guests have no others.
 
+use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
@@ -30,6 +31,12 @@ pub fn run_if_asked() -> Option<ExitCode> {
         }
         "run-20m-instructions" => run_instructions(20_000_000),
         "spin-100ms" => spin_ms(100),
+        "exec" => panic!(
+            "{}",
+            Command::new(std::env::args().nth(2)?).args(std::env::args().skip(3)).exec()
+        ),
+        // CPU time carries over an exec, so this is several times all that came before.
+        "spin-until-lost" => spin_ms(4 * cpu_time().as_millis() as u64 + 50),
         "child-faults-500-then-exit-7" => {
             os::in_child(|| touch_pages(500));
             println!("hello");

@@ -15,10 +15,10 @@ use bareperf::{ErrorKind, Pid, Rate};
 use bareperf_profile::{ProfileError, ProfileOptions, Profiler};
 use output::{Output, Stage};
 
-use crate::bad_input;
 use crate::catalog::TableOptions;
 use crate::sys::Supervisor;
-use crate::watched::Watched;
+use crate::watched::{Watched, process_of};
+use crate::{bad_input, unless_reader_left};
 
 /// How often to look whether the recording has failed.
 const POLL: Duration = Duration::from_millis(100);
@@ -38,9 +38,9 @@ pub struct Options {
     /// Record each sample's callers. --folded and --flamegraph imply this
     #[arg(short = 'g')]
     stacks: bool,
-    /// Profile this running process, until it or the command ends
-    #[arg(short, long, group = "what")]
-    pid: Option<u32>,
+    /// Profile this running process, until it ends, or with a command until that does
+    #[arg(short, long, value_parser = process_of, group = "what")]
+    pid: Option<Pid>,
     /// The file for `perf report`
     #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
     output: PathBuf,
@@ -100,8 +100,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let supervisor = Supervisor::new()?;
     let mut perf_data = Output::make_room(&options.output, &paths)?;
 
-    let started =
-        options.pid.map_or_else(|| settings.start_at_exec(), |pid| settings.attach(Pid::new(pid)));
+    let started = options.pid.map_or_else(|| settings.start_at_exec(), |pid| settings.attach(pid));
     let profiler = started.map_err(|error| match &error {
         ProfileError::Sampling(why)
             if matches!(why.kind(), ErrorKind::InvalidInput | ErrorKind::NoSuchTarget) =>
@@ -131,9 +130,15 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     if let Some((output, file)) = &mut folded {
         report += &output.fill(|| profile.write_folded(file), options.overwrite)?;
     }
-    if let Some((output, file)) = flame_graph.as_mut().filter(|_| profile.samples() != 0) {
-        report += &output.fill(|| profile.write_flame_graph(file), options.overwrite)?;
+    match &mut flame_graph {
+        Some((output, _)) if profile.samples() == 0 => {
+            report += &output.not_written("there are no samples to draw")
+        }
+        Some((output, file)) => {
+            report += &output.fill(|| profile.write_flame_graph(file), options.overwrite)?
+        }
+        None => {}
     }
-    std::io::stderr().write_all(report.as_bytes())?;
+    unless_reader_left(std::io::stderr().write_all(report.as_bytes()).map_err(Into::into))?;
     Ok(status.into())
 }

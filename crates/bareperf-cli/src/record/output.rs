@@ -102,6 +102,12 @@ impl Output {
         self.finish(overwrite)
     }
 
+    /// A line that says why there is no new file.
+    pub fn not_written(&self, why: &str) -> String {
+        let note = if self.earlier.is_some() { "; the file there is an earlier one" } else { "" };
+        printable(&format!("Did not write {}: {why}{note}", self.path.display())) + "\n"
+    }
+
     /// Keeps the file, which is complete, and returns a line that says so.
     pub fn finish(&mut self, overwrite: bool) -> Result<String> {
         self.stage = Stage::Kept;

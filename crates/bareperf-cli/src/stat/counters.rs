@@ -1,6 +1,8 @@
 //! Opening the events on what the options name, and reading them.
 
-use anyhow::{Result, bail};
+use std::collections::BTreeSet;
+
+use anyhow::Result;
 use bareperf::{
     Count, Cpu, CpuScope, Error, ErrorKind, Event, EventList, Group, NamedEvent, PerCpu, Pid,
     Target,
@@ -11,6 +13,9 @@ use crate::bad_input;
 
 /// The command inherits the events, stopped, and its `exec` starts them. Ours never start.
 pub const COMMAND: Target = Target::calling_thread().inherit().enable_on_exec();
+
+const MISSED_THREADS: &str =
+    "threads kept starting while the events were opened, so some may be missing";
 
 /// What a row is about.
 #[derive(Clone, Debug)]
@@ -27,6 +32,8 @@ pub struct Measurement {
     pub event: Event,
     /// A count for each process or CPU, or why there is none.
     pub counts: Result<Vec<Count>, Failure>,
+    /// Why the counts are too low, if they are known to be.
+    pub shortfall: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -52,8 +59,7 @@ impl Handles {
             .map(Box::new)
             .map(Self::Cpus);
         }
-        let pids: std::collections::BTreeSet<Pid> =
-            options.pids.iter().copied().map(Pid::new).collect();
+        let pids: BTreeSet<Pid> = options.pids.iter().copied().collect();
         let targets =
             pids.iter().copied().map(Target::process).chain(pids.is_empty().then_some(COMMAND));
         targets
@@ -98,7 +104,8 @@ impl Counters {
                 Err(error)
                     if error.kind() == ErrorKind::NoSuchTarget && events[0].cpumask().is_none() =>
                 {
-                    bail!("{}: {}", cgroup.map_or(options.subject(), String::from), error.reason());
+                    let subject = cgroup.map_or(options.subject(), String::from);
+                    return Err(bad_input(format!("{subject}: {}", error.reason())));
                 }
                 handles => units.push(Unit {
                     events: events.to_vec(),
@@ -107,11 +114,6 @@ impl Counters {
                     last: Vec::new(),
                 }),
             }
-        }
-        if units.iter().flat_map(Unit::groups).any(|(_, group)| group.may_miss_threads()) {
-            eprintln!(
-                "bareperf: threads kept starting while the events were opened, so some may be missing from the counts"
-            );
         }
         for unit in units.iter_mut().filter(|_| !options.counts_command()) {
             if let Err(error) = unit.groups().iter().try_for_each(|(_, group)| group.start()) {
@@ -160,6 +162,7 @@ impl Unit {
                 .collect(),
             targets => vec![(None, 0..targets)],
         };
+        let may_miss_threads = groups.iter().any(|(_, group)| group.may_miss_threads());
         let mut measurements = Vec::new();
         for (index, named) in self.events.iter().enumerate() {
             measurements.extend(rows.iter().cloned().map(|(cpu, targets)| Measurement {
@@ -171,6 +174,7 @@ impl Unit {
                     }
                     Err(error) => Err(self.failure(index, error)),
                 },
+                shortfall: may_miss_threads.then(|| MISSED_THREADS.into()),
             }));
         }
         measurements

@@ -5,10 +5,11 @@ use crate::text::csv_field;
 
 /// `[time] [cpu] value unit event [cgroup] [spread] run-time percent-running metric metric-unit`
 pub fn format(report: &Report, separator: &str) -> String {
+    let by_cpu = report.rows.iter().any(|row| row.cpu.is_some());
     let line = |row: &Row| {
         let mut fields: Vec<String> =
             report.timestamp.map(|time| format!("{:.9}", time.as_secs_f64())).into_iter().collect();
-        if report.rows.iter().any(|row| row.cpu.is_some()) {
+        if by_cpu {
             fields.push(row.cpu.map(|cpu| format!("CPU{cpu}")).unwrap_or_default());
         }
         fields.push(row.quantity.map_or(row.status.perf_placeholder().into(), |quantity| {
@@ -21,9 +22,9 @@ pub fn format(report: &Report, separator: &str) -> String {
         }
         fields.extend([row.running.as_nanos().to_string(), format!("{:.2}", row.running_percent)]);
         fields.extend(match (row.metric, row.status) {
-            (Some((value, name)), _) => [format!("{value:.3}"), name.into()],
-            // perf's two placeholders cannot tell these apart from multiplexing.
-            (None, Status::NotPermitted | Status::Failed) => {
+            (Some(metric), _) => [format!("{:.3}", metric.value), metric.unit.into()],
+            // perf's columns have no other place for these.
+            (None, Status::Partial | Status::NotPermitted | Status::Failed) => {
                 [String::new(), row.status.word().into()]
             }
             (None, _) => Default::default(),

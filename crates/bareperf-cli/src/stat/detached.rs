@@ -26,8 +26,8 @@ impl Witness {
         Some(Self { group, cpu_time_before: children_cpu_time() })
     }
 
-    /// Once the command has ended, withdraws or questions its counts.
-    pub fn check(&self, measurements: &mut [Measurement]) {
+    /// Withdraws the counts or marks them as too low, if the command was lost.
+    pub fn check(&self, measurements: &mut [Measurement], has_ended: bool) {
         let Ok([faults, nanoseconds]) =
             self.group.read().map(|counts| counts.map(|count| count.raw()))
         else {
@@ -37,18 +37,20 @@ impl Witness {
             Duration::from_nanos(nanoseconds),
             children_cpu_time().saturating_sub(self.cpu_time_before),
         );
+        let rows = measurements.iter_mut().filter(|row| row.counts.is_ok());
         // No program gets through its first instruction without a fault.
-        if faults == 0 {
-            let failure = Failure {
-                kind: ErrorKind::PermissionDenied,
-                reason: format!("{CAUSE}; run as root"),
-            };
-            measurements
-                .iter_mut()
-                .filter(|row| row.counts.is_ok())
-                .for_each(|row| row.counts = Err(failure.clone()));
-        } else if used > 2 * counted + SLACK {
-            eprintln!("bareperf: only {counted:.1?} of {used:.1?} on a CPU were counted; {CAUSE}");
-        }
+        let shortfall = match (faults, has_ended) {
+            (0, true) => {
+                let reason = format!("{CAUSE}; run as root");
+                let failure = Failure { kind: ErrorKind::PermissionDenied, reason };
+                return rows.for_each(|row| row.counts = Err(failure.clone()));
+            }
+            (0, false) => format!("nothing of the command has been counted yet; {CAUSE}"),
+            (_, true) if used > 2 * counted + SLACK => {
+                format!("only {counted:.1?} of {used:.1?} on a CPU were counted; {CAUSE}")
+            }
+            _ => return,
+        };
+        rows.for_each(|row| row.shortfall = Some(shortfall.clone()));
     }
 }

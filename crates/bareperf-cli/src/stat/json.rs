@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::row::{Report, Row};
+use super::row::{Report, Row, Status};
 
 pub fn format(report: &Report) -> String {
     let line = |row: &Row| {
@@ -12,12 +12,16 @@ pub fn format(report: &Report) -> String {
             "event": row.name,
             "event-runtime": row.running.as_nanos() as u64,
             "pcnt-running": row.running_percent,
-            "metric-value": row.metric.map(|(value, _)| value),
-            "metric-unit": row.metric.map(|(_, name)| name),
-            "value": row.quantity,
-            "status": row.status.word().replace(' ', "-"),
+            "metric-value": row.metric.map(|metric| metric.value),
+            "metric-unit": row.metric.map(|metric| metric.unit),
+            "metric-status": row.metric.map(|metric| if metric.is_estimate { Status::Scaled } else { Status::Exact }.word()),
+            "quantity": row.quantity,
+            "status": row.status.word(),
             "narrowed": row.narrowed,
             "reason": row.reason,
+            "elapsed": report.elapsed_seconds,
+            "runs": report.runs,
+            "failed-runs": report.failed_runs,
         });
         if let Some(timestamp) = report.timestamp {
             object["interval"] = timestamp.as_secs_f64().into();

@@ -4,26 +4,31 @@ mod counters;
 mod csv;
 mod detached;
 mod json;
+mod output;
 mod row;
 mod run;
+mod summary;
 mod table;
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use bareperf::CpuSet;
-use row::{Report, Summary};
+use anyhow::Result;
+use bareperf::{CpuSet, Pid};
+use output::Output;
+use row::Report;
 use run::Run;
+use summary::Summary;
 
-use crate::bad_input;
 use crate::catalog::TableOptions;
 use crate::sys::Supervisor;
+use crate::text::tell;
+use crate::watched::process_of;
+use crate::{bad_input, unless_reader_left};
 
 const DEFAULT_EVENTS: &str =
     "context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses";
@@ -41,9 +46,9 @@ pub struct Options {
     /// Print the counts of every MS milliseconds
     #[arg(short = 'I', long, value_name = "MS")]
     interval_print: Option<NonZeroU32>,
-    /// Count these running processes, until they or the command end
-    #[arg(short, long = "pid", value_name = "PID", value_delimiter = ',', group = "what")]
-    pids: Vec<u32>,
+    /// Count these running processes, until they end, or with a command until it does
+    #[arg(short, long = "pid", value_name = "PID", value_delimiter = ',', value_parser = process_of, group = "what")]
+    pids: Vec<Pid>,
     /// Count everything on every CPU
     #[arg(short, long, groups = ["what", "machine"], conflicts_with = "pids")]
     all_cpus: bool,
@@ -112,43 +117,9 @@ impl Options {
             ([], _) => format!("'{}'", self.command.join(" ".as_ref()).display()),
             (pids, _) => format!(
                 "process {}",
-                pids.iter().map(u32::to_string).collect::<Vec<String>>().join(", ")
+                pids.iter().map(Pid::to_string).collect::<Vec<String>>().join(", ")
             ),
         }
-    }
-
-    fn format(&self, report: &Report) -> String {
-        match &self.field_separator {
-            Some(separator) => csv::format(report, &separator.replace("\\t", "\t")),
-            None if self.json => json::format(report),
-            None => table::format(report, &self.subject()),
-        }
-    }
-}
-
-/// Where the report goes. A file is emptied only once there is something to put in it.
-struct Output(Option<(File, bool)>);
-
-impl Output {
-    fn open(options: &Options) -> Result<Self> {
-        let open = |path: &PathBuf| {
-            File::options()
-                .append(true)
-                .create(true)
-                .open(path)
-                .map_err(|why| bad_input(format!("{}: {why}", path.display())))
-        };
-        Ok(Self(options.output.as_ref().map(open).transpose()?.map(|file| (file, false))))
-    }
-
-    fn write(&mut self, text: &str) -> Result<()> {
-        let Some((file, begun)) = &mut self.0 else {
-            return Ok(std::io::stderr().write_all(text.as_bytes())?);
-        };
-        if !std::mem::replace(begun, true) && file.metadata()?.is_file() {
-            file.set_len(0)?;
-        }
-        file.write_all(text.as_bytes()).context("writing the report")
     }
 }
 
@@ -166,7 +137,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let (mut summary, mut status) = (Summary::default(), 0);
     for number in 1..=repeats {
         if shows_progress {
-            eprint!("run {number} of {repeats}\r");
+            tell(format_args!("run {number} of {repeats}\r"));
         }
         let mut run = match Run::start(options, &events, supervisor)? {
             Ok(run) => run,
@@ -174,9 +145,13 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         };
         let ending = loop {
             let ending = run.wait(interval)?;
-            let stretch = run.take_stretch(ending.is_some());
+            let stretch = run.take_stretch(ending);
             if interval.is_some() {
-                output.write(&options.format(&Summary::of(&stretch).report(Some(stretch.end))))?;
+                if let Err(error) = output.write(&Summary::of(&stretch).report(Some(stretch.end))) {
+                    let status =
+                        ending.map_or_else(|| run.abandon(), |ending| Ok(ending.status))?;
+                    return unless_reader_left(Err(error)).map(|()| status.into());
+                }
             } else if summary.is_empty() || !ending.is_some_and(|ending| ending.interrupted) {
                 // A run that was cut short would spoil the mean of the whole ones.
                 summary.add(&stretch);
@@ -192,11 +167,11 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         }
     }
     if shows_progress {
-        eprint!("\x1b[K");
+        tell("\x1b[K");
     }
     if interval.is_none() {
-        output.write(
-            &options.format(&Report { shows_spread: repeats > 1, ..summary.report(None) }),
+        unless_reader_left(
+            output.write(&Report { shows_spread: repeats > 1, ..summary.report(None) }),
         )?;
     }
     Ok(status.into())

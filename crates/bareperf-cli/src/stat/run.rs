@@ -17,12 +17,15 @@ pub struct Stretch {
     /// Since the run began.
     pub end: Duration,
     pub length: Duration,
+    /// Whether it ended with a status other than 0.
+    pub has_failed: bool,
 }
 
 pub struct Run<'a> {
     counters: Counters,
     witness: Option<Witness>,
     watched: Watched<'a>,
+    has_command: bool,
     began: Instant,
     reported_until: Duration,
 }
@@ -42,6 +45,7 @@ impl<'a> Run<'a> {
             counters,
             witness,
             watched,
+            has_command: !options.command.is_empty(),
             began,
             reported_until: Duration::ZERO,
         }))
@@ -57,14 +61,20 @@ impl<'a> Run<'a> {
     }
 
     /// What was counted since the last call.
-    pub fn take_stretch(&mut self, is_last: bool) -> Stretch {
+    pub fn take_stretch(&mut self, ending: Option<Ending>) -> Stretch {
         let end = self.began.elapsed();
         let length = end - std::mem::replace(&mut self.reported_until, end);
         let mut measurements = self.counters.take();
-        self.witness
-            .iter()
-            .filter(|_| is_last)
-            .for_each(|witness| witness.check(&mut measurements));
-        Stretch { measurements, end, length }
+        if let Some(witness) = &self.witness {
+            witness.check(&mut measurements, ending.is_some());
+        }
+        let has_failed = ending.is_some_and(|ending| ending.status != 0 && self.has_command);
+        Stretch { measurements, end, length, has_failed }
+    }
+
+    /// Waits for the command, if there is one, once there is nowhere to report to.
+    pub fn abandon(&mut self) -> Result<u8> {
+        let ending = if self.has_command { self.wait(None)? } else { None };
+        Ok(ending.map_or(0, |ending| ending.status))
     }
 }

@@ -1,9 +1,12 @@
 //! The report for people.
 
+use std::collections::{HashMap, HashSet};
+
 use super::row::{Report, Row, Status};
 use crate::text::{grouped, printable};
 
-pub fn format(report: &Report, subject: &str) -> String {
+/// `told` has the notes that earlier intervals gave, which are not repeated.
+pub fn format(report: &Report, subject: &str, told: &mut HashSet<String>) -> String {
     let width =
         report.rows.iter().map(|row| row.name.chars().count()).max().unwrap_or(0).clamp(18, 48);
     let by_cpu = report.rows.iter().any(|row| row.cpu.is_some());
@@ -15,24 +18,26 @@ pub fn format(report: &Report, subject: &str) -> String {
         }
     };
     let rows = report.rows.iter().map(|row| cpu(row) + &line(row, width));
-    let notes = notes(&report.rows);
+    let mut notes = notes(&report.rows);
+    notes.retain(|note| told.insert(note.clone()));
     let lines: Vec<String> = match report.timestamp {
         Some(timestamp) => {
             let heading = format!("#{:>14} {:>18} {:<6} events", "time", "counts", "unit");
             let preamble = notes
                 .iter()
                 .map(|note| format!("# {note}"))
-                .chain([heading])
-                .filter(|_| report.is_first_interval);
+                .chain(report.is_first_interval.then_some(heading));
             preamble
                 .chain(rows.map(|row| format!("{:>15.9} {row}", timestamp.as_secs_f64())))
                 .collect()
         }
         None => {
-            let runs = if report.shows_spread {
-                format!(" (mean of {} runs)", report.runs)
-            } else {
-                String::new()
+            let runs = match (report.shows_spread, report.failed_runs) {
+                (false, _) => String::new(),
+                (true, 0) => format!(" (mean of {} runs)", report.runs),
+                (true, failed) => {
+                    format!(" (mean of {} runs, of which {failed} failed)", report.runs)
+                }
             };
             let elapsed = format!(
                 "{:>18.9} seconds elapsed{}",
@@ -61,18 +66,20 @@ fn spread(percent: Option<f64>) -> String {
 fn line(row: &Row, width: usize) -> String {
     let value = match row.quantity {
         Some(quantity) => grouped(&format!("{quantity:.*}", row.decimals)),
-        None => format!("<{}>", row.status.word()),
+        None => format!("<{}>", row.status.word().replace('-', " ")),
     };
-    let metric =
-        row.metric.map(|(value, name)| format!("  # {value:>7.3} {name}")).unwrap_or_default();
+    let metric = row.metric.map_or_else(String::new, |metric| {
+        let value = format!("{}{:.3}", if metric.is_estimate { "~" } else { "" }, metric.value);
+        format!("  # {value:>7} {}", metric.unit)
+    });
     let cgroup = row.cgroup.as_ref().map(|name| format!(" {name:<16}")).unwrap_or_default();
-    let scaled = if row.status == Status::Scaled {
-        format!("  (scaled from {:.2}%)", row.running_percent)
-    } else {
-        String::new()
+    let mark = match row.status {
+        Status::Scaled => format!("  (scaled from {:.2}%)", row.running_percent),
+        Status::Partial => "  (partial)".into(),
+        _ => String::new(),
     };
     format!(
-        "{value:>18} {:<6} {:<width$}{cgroup}{metric}{}{scaled}",
+        "{value:>18} {:<6} {:<width$}{cgroup}{metric}{}{mark}",
         row.unit,
         row.name,
         spread(row.spread)
@@ -83,14 +90,17 @@ fn line(row: &Row, width: usize) -> String {
 fn notes(rows: &[Row]) -> Vec<String> {
     const NARROWED: &str = "user space only, for lack of permission; `sudo sysctl kernel.perf_event_paranoid=1` adds the kernel";
     let mut notes: Vec<(&str, Vec<&str>)> = Vec::new();
+    let (mut positions, mut named) = (HashMap::new(), HashSet::new());
     for row in rows {
         let Some(note) = row.reason.as_deref().or(row.narrowed.then_some(NARROWED)) else {
             continue;
         };
-        match notes.iter_mut().find(|(known, _)| *known == note) {
-            Some((_, names)) if names.contains(&row.name.as_str()) => {}
-            Some((_, names)) => names.push(&row.name),
-            None => notes.push((note, vec![&row.name])),
+        let position = *positions.entry(note).or_insert_with(|| {
+            notes.push((note, Vec::new()));
+            notes.len() - 1
+        });
+        if named.insert((position, &row.name)) {
+            notes[position].1.push(&row.name);
         }
     }
     notes.into_iter().map(|(note, names)| format!("{}: {note}", names.join(", "))).collect()

@@ -33,10 +33,17 @@ impl Outcome {
         self.count
     }
 
+    /// Whether there is an error, and it is not that of another event of the group.
+    pub(super) fn is_at_fault(&self) -> bool {
+        self.count.is_err_and(|error| {
+            error.event_index().is_none_or(|index| index == self.index_in_group)
+        })
+    }
+
     /// Why there is no count. It names another event if that one failed this one's group.
     pub(super) fn reason(&self) -> Option<impl fmt::Display> {
         let error = self.count.err()?;
-        let is_own = error.event_index().is_none_or(|index| index == self.index_in_group);
+        let is_own = self.is_at_fault();
         Some(fmt::from_fn(move |f| {
             if is_own {
                 write!(f, "{}", error.reason())

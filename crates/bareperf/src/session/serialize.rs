@@ -5,13 +5,14 @@ use core::fmt::Display;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use super::{Outcome, Session};
-use crate::Value;
+use crate::{ErrorKind, Value};
 
-/// `elapsed_ns`, and `events`: a map from each name to its outcome, in order.
+/// `elapsed_ns`, `may_miss_threads`, and `events`: a map from each name to its outcome, in order.
 impl Serialize for Session {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut fields = serializer.serialize_struct("Session", 2)?;
+        let mut fields = serializer.serialize_struct("Session", 3)?;
         fields.serialize_field("elapsed_ns", &(self.elapsed.as_nanos() as u64))?;
+        fields.serialize_field("may_miss_threads", &self.may_miss_threads())?;
         fields.serialize_field("events", &ByName(self))?;
         fields.end()
     }
@@ -25,16 +26,19 @@ impl Serialize for ByName<'_> {
     }
 }
 
-/// `status` (`exact`, `scaled`, `not-counted` or `unavailable`), `value`, `quantity`, `unit`, `raw`,
-/// `time_enabled_ns`, `time_running_ns`, `narrowed` and `reason`. What is not known is none, never 0.
+/// `status` (`exact`, `scaled`, `not-counted`, `not-supported`, `not-permitted` or `failed`), `value`,
+/// `quantity`, `unit`, `raw`, `time_enabled_ns`, `time_running_ns`, `narrowed` and `reason`. What is
+/// not known is none, never 0.
 impl Serialize for Outcome {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let count = self.count.ok();
-        let status = match count.map(|count| count.value()) {
-            Some(Value::Exact(_)) => "exact",
-            Some(Value::Scaled(_)) => "scaled",
-            Some(_) => "not-counted",
-            None => "unavailable",
+        let status = match self.count.map(|count| count.value()).map_err(|error| error.kind()) {
+            Ok(Value::Exact(_)) => "exact",
+            Ok(Value::Scaled(_)) => "scaled",
+            Ok(_) => "not-counted",
+            Err(ErrorKind::NotSupported) if self.is_at_fault() => "not-supported",
+            Err(ErrorKind::PermissionDenied) if self.is_at_fault() => "not-permitted",
+            Err(_) => "failed",
         };
         let value = count.and_then(|count| count.value().estimate());
         let mut fields = serializer.serialize_struct("Outcome", 9)?;

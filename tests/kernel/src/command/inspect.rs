@@ -18,6 +18,7 @@ tests! {
         let json: Value = outcome(bareperf("explain --json").arg("{faults/name='\"é'/,mem:0x10:w}:u")).1.parse().unwrap();
         assert!(json[0]["name"] == "\"é" && json[0]["config"] == 2 && json[0]["exclude_kernel"] == 1, "{json}");
         assert!(json[1]["bp_type"] == 2 && json[1]["joins_group"] == true, "{json}");
+        assert!(outcome(&mut bareperf("explain cs:P")).1.contains("precise_max=1"));
     }
 
     #[needs(Command)]

@@ -77,7 +77,7 @@ tests! {
         }
         let report = stat("--json", "fault-500").2;
         let events: Vec<Value> = report.lines().map(|line| line.parse().unwrap()).collect();
-        assert!(events[4]["counter-value"] == "<not supported>" && events[4]["value"].is_null(), "{report}");
+        assert!(events[4]["counter-value"] == "<not supported>" && events[4]["quantity"].is_null(), "{report}");
         let table = stat("", "fault-500").2;
         assert!(table.contains("cycles, instructions, branches, branch-misses: no PMU"), "{table}");
         if events[3]["narrowed"] == true {
@@ -98,6 +98,10 @@ tests! {
         let row = &rows(&report)[0];
         assert!(out == "hello\n".repeat(3) && row.len() == 8 && row[3].ends_with('%'), "{report}");
         assert!((500..1500).contains(&row[0].parse().unwrap()), "{report}");
+        let json: Value = stat("-r 2 -j -e faults", "child-faults-500-then-exit-7").2.parse().unwrap();
+        assert!(json["runs"] == 2 && json["failed-runs"] == 2 && json["elapsed"].as_f64() > Some(0.0), "{json}");
+        let manual = include_str!("../../../../docs/command.md");
+        assert!(json.as_object().unwrap().keys().all(|key| manual.contains(&format!("`{key}`"))), "{json}");
     }
 
     #[needs(Command)]
@@ -117,7 +121,10 @@ tests! {
             ready.open();
         }));
         ready.wait();
-        let mut command = bareperf(&format!("stat -x, -I 10 -e faults -p {}", target.pid()));
+        // Each thread's id stands for the one process.
+        let threads = std::fs::read_dir(format!("/proc/{}/task", target.pid())).unwrap();
+        let ids: Vec<_> = threads.map(|thread| thread.unwrap().file_name().into_string().unwrap()).collect();
+        let mut command = bareperf(&format!("stat -x, -I 10 -e faults -p {}", ids.join(",")));
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
         lines.next().unwrap();
@@ -126,7 +133,7 @@ tests! {
         assert!((4000..4300).contains(&total) && child.wait().unwrap().success(), "{total}");
         target.succeeds();
         let (status, _, error) = outcome(&mut bareperf("stat -p 2147483000"));
-        assert!(status == 1 && error.contains("does not exist"), "{error}");
+        assert!(status == 2 && error.contains("does not exist"), "{error}");
     }
 
     #[needs(Command, Guest)]
@@ -138,8 +145,8 @@ tests! {
         assert!(rows(&each).iter().map(|row| row[0].to_owned()).eq((0..cpus).map(|cpu| format!("CPU{cpu}"))), "{each}");
         assert!(rows(&each).iter().map(|row| faults(row, 1)).sum::<u64>() > 500);
         let one: Value = stat("-C 0 -A --json -e cpu-clock", "spin-100ms").2.parse().unwrap();
-        assert!(one["cpu"] == "0" && one["value"].as_f64() > Some(99.0), "{one}");
-        assert_eq!((stat("-C 77", "fault-500").0, stat("-A", "fault-500").0, stat("-C x", "fault-500").0), (1, 2, 2));
+        assert!(one["cpu"] == "0" && one["quantity"].as_f64() > Some(99.0), "{one}");
+        assert_eq!((stat("-C 77", "fault-500").0, stat("-A", "fault-500").0, stat("-C x", "fault-500").0), (2, 2, 2));
     }
 
     #[needs(Command, Guest)]
@@ -150,7 +157,7 @@ tests! {
         let [busy, idle, all] = &rows(&report)[..] else { panic!("{report}") };
         assert_eq!((busy[3], idle[0], idle[3], all[3]), ("busy", "<not counted>", "idle", ""));
         assert!([busy, all].iter().all(|row| row[0].parse::<u64>().unwrap() > 500), "{report}");
-        assert_eq!(stat("-a -G nonesuch", "fault-500").0, 1);
+        assert_eq!(stat("-a -G nonesuch", "fault-500").0, 2);
     }
 
     #[needs(Command, Root)]
@@ -162,6 +169,12 @@ tests! {
         [folder.path(), &secret].iter().for_each(|path| std::fs::set_permissions(path, PermissionsExt::from_mode(0o711)).unwrap());
         let report = outcome(bareperf("stat -e faults --").arg(&secret).arg("--workload=fault-500").uid(65534).gid(65534)).2;
         assert!(report.contains("<not permitted>") && report.contains("set-user-id"), "{report}");
+
+        // The command counts for a while, and then becomes that program.
+        let mut late = bareperf("stat -j -e faults --");
+        late.arg(std::env::current_exe().unwrap()).arg("--workload=exec").arg(&secret).arg("--workload=spin-until-lost");
+        let json: Value = outcome(late.uid(65534).gid(65534)).2.parse().unwrap();
+        assert!(json["status"] == "partial" && json["quantity"].as_f64() > Some(0.0), "{json}");
     }
 
     #[needs(Command)]
@@ -172,6 +185,16 @@ tests! {
             os::interrupt(child.id(), whole_group);
             let (status, out, report) = text(child.wait_with_output().unwrap());
             assert!(status == 130 && out.is_empty() && rows(&report)[0][0].parse::<u64>().unwrap() > 0, "{status} {report}");
+        }
+    }
+
+    #[needs(Command)]
+    fn a_reader_that_leaves_does_not_hide_the_commands_status() {
+        for options in ["stat -e faults", "stat -e faults -I 1", "record -o /dev/null"] {
+            let (reader, writer) = std::io::pipe().unwrap();
+            drop(reader);
+            let (status, out, _) = outcome(with_workload(&mut bareperf(options), "child-faults-500-then-exit-7").stderr(writer));
+            assert_eq!((status, out.as_str()), (7, "hello\n"), "{options}");
         }
     }
 

@@ -78,6 +78,9 @@ tests! {
         assert_eq!(fs::read("perf.data.old").unwrap(), b"first");
         assert_eq!(record("--overwrite --folded perf.data.old.3", "fault-500").0, 0);
         assert!(fs::exists("perf.data.old.3").unwrap() && files().len() == 4);
+        fs::write("out.svg", "first").unwrap();
+        let report = record("-o /dev/null -e faults:u -c 1000000 --flamegraph out.svg", "fault-500").2;
+        assert!(report.contains("Did not write out.svg") && fs::read("out.svg").unwrap() == b"first", "{report}");
     }
 
     #[needs(Command)]

@@ -1,0 +1,318 @@
+//! From the counts of one run or several to the rows of a report.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use bareperf::{Count, Cpu, Derived, ErrorKind, Event, NamedEvent, Total, Unit, Value};
+
+use super::counters::{Failure, Label, Measurement};
+use super::row::{Metric, Report, Row, Status};
+use super::run::Stretch;
+
+/// Each figure with its factor, under perf's name for it.
+const METRICS: [(Derived, f64, &str); 4] = [
+    (Derived::InstructionsPerCycle, 1.0, "insn per cycle"),
+    (Derived::Gigahertz, 1.0, "GHz"),
+    (Derived::BranchMissRate, 100.0, "% of all branches"),
+    (Derived::CacheMissRate, 100.0, "% of all cache refs"),
+];
+
+const DIVISORS: [Event; 5] =
+    [Event::CYCLES, Event::BRANCHES, Event::CACHE_REFERENCES, Event::TASK_CLOCK, Event::CPU_CLOCK];
+
+/// A CPU and a cgroup. A metric pairs only rows of the same.
+type Place<'a> = (Option<Cpu>, Option<&'a str>);
+
+/// A running mean and variance, by Welford's method.
+#[derive(Clone, Copy, Debug, Default)]
+struct Mean {
+    samples: u32,
+    mean: f64,
+    squares: f64,
+}
+
+impl Mean {
+    fn add(&mut self, sample: f64) {
+        self.samples += 1;
+        let step = sample - self.mean;
+        self.mean += step / f64::from(self.samples);
+        self.squares += step * (sample - self.mean);
+    }
+
+    fn spread(&self) -> Option<f64> {
+        let error = (self.squares
+            / f64::from(self.samples)
+            / f64::from(self.samples.checked_sub(1).filter(|n| *n > 0)?))
+        .sqrt();
+        Some(if self.mean == 0.0 { 0.0 } else { 100.0 * error / self.mean })
+    }
+}
+
+/// One event over all the runs so far.
+struct Tally {
+    label: Label,
+    event: Event,
+    value: Mean,
+    is_estimate: bool,
+    enabled: Duration,
+    running: Duration,
+    failure: Option<Failure>,
+    shortfall: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Summary {
+    tallies: Vec<Tally>,
+    elapsed: Mean,
+    failed_runs: u32,
+    starts_at_zero: bool,
+}
+
+impl Summary {
+    pub fn of(stretch: &Stretch) -> Self {
+        let mut summary = Self::default();
+        summary.add(stretch);
+        summary
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.elapsed.samples == 0
+    }
+
+    pub fn add(&mut self, stretch: &Stretch) {
+        if self.is_empty() {
+            self.tallies = stretch.measurements.iter().map(Tally::new).collect();
+        }
+        self.starts_at_zero = stretch.end == stretch.length;
+        self.failed_runs += u32::from(stretch.has_failed);
+        self.elapsed.add(stretch.length.as_secs_f64());
+        self.tallies
+            .iter_mut()
+            .zip(&stretch.measurements)
+            .for_each(|(tally, measurement)| tally.add(measurement));
+    }
+
+    pub fn report(&self, timestamp: Option<Duration>) -> Report {
+        let divisors = self.divisors();
+        let row = |tally: &Tally| {
+            let beside = divisors.get(&tally.place()).map_or(&[][..], Vec::as_slice);
+            tally.row(self.elapsed.samples, self.metric(tally, beside))
+        };
+        Report {
+            rows: self.tallies.iter().map(row).collect(),
+            timestamp,
+            is_first_interval: self.starts_at_zero,
+            runs: self.elapsed.samples,
+            failed_runs: self.failed_runs,
+            shows_spread: false,
+            elapsed_seconds: self.elapsed.mean,
+            elapsed_spread: self.elapsed.spread(),
+        }
+    }
+
+    /// The first of each event in each place, so that repeats make no search longer.
+    fn divisors(&self) -> HashMap<Place<'_>, Vec<&Tally>> {
+        let (mut divisors, mut seen) = (HashMap::<Place<'_>, Vec<&Tally>>::new(), HashSet::new());
+        for tally in &self.tallies {
+            if DIVISORS.iter().any(|divisor| divisor.is_same_event(&tally.event))
+                && tally.shortfall.is_none()
+                && tally.value().estimate() > Some(0)
+                && seen.insert((tally.place(), tally.event))
+            {
+                divisors.entry(tally.place()).or_default().push(tally);
+            }
+        }
+        divisors
+    }
+
+    fn metric(&self, tally: &Tally, divisors: &[&Tally]) -> Option<Metric> {
+        let value = Some(tally.value()).filter(|_| tally.shortfall.is_none())?;
+        if tally.event.unit() == Unit::NANOSECONDS {
+            return Some(Metric {
+                value: value.estimate()? as f64 / 1e9 / self.elapsed.mean,
+                unit: "CPUs utilized",
+                is_estimate: tally.is_estimate,
+            });
+        }
+        let (figure, factor, unit) = METRICS
+            .into_iter()
+            .find(|(figure, ..)| figure.numerator().is_same_event(&tally.event))?;
+        let ratio = divisors.iter().find_map(|other| {
+            figure.between((&tally.event, value), (&other.event, other.value()))
+        })?;
+        Some(Metric { value: ratio.value * factor, unit, is_estimate: ratio.is_estimate })
+    }
+}
+
+impl Tally {
+    fn new(measurement: &Measurement) -> Self {
+        let Measurement { label, event, .. } = measurement.clone();
+        Self {
+            label,
+            event,
+            value: Mean::default(),
+            is_estimate: false,
+            enabled: Duration::ZERO,
+            running: Duration::ZERO,
+            failure: None,
+            shortfall: None,
+        }
+    }
+
+    fn place(&self) -> Place<'_> {
+        (self.label.cpu, self.label.cgroup.as_deref())
+    }
+
+    fn add(&mut self, measurement: &Measurement) {
+        let counts = match &measurement.counts {
+            Ok(counts) => counts,
+            Err(failure) => return self.failure = Some(failure.clone()),
+        };
+        self.shortfall = self.shortfall.take().or_else(|| measurement.shortfall.clone());
+        self.enabled += counts.iter().map(Count::time_enabled).sum::<Duration>();
+        self.running += counts.iter().map(Count::time_running).sum::<Duration>();
+        let total = counts.iter().fold(Total::new(&self.event), Total::plus).value();
+        self.is_estimate |= total.exact().is_none();
+        if let Some(total) = total.estimate() {
+            self.value.add(total as f64);
+        }
+    }
+
+    fn caveat(&self) -> Option<String> {
+        let asked_for_user = self
+            .label
+            .name
+            .rsplit_once([':', '/'])
+            .is_some_and(|(_, modifiers)| modifiers.contains('u') && !modifiers.contains('k'));
+        (self.event.unit() == Unit::NANOSECONDS && asked_for_user)
+            .then(|| "a clock counts kernel time too, whatever its modifiers".into())
+    }
+
+    fn value(&self) -> Value {
+        match self.value.mean.round() as u64 {
+            _ if self.value.samples == 0 || self.failure.is_some() => Value::NotCounted,
+            mean if self.is_estimate => Value::Scaled(mean),
+            mean => Value::Exact(mean),
+        }
+    }
+
+    fn row(&self, runs: u32, metric: Option<Metric>) -> Row {
+        let status = match (self.failure.as_ref().map(|failure| failure.kind), self.value()) {
+            (Some(ErrorKind::NotSupported), _) => Status::NotSupported,
+            (Some(ErrorKind::PermissionDenied), _) => Status::NotPermitted,
+            (Some(_), _) => Status::Failed,
+            (None, Value::Exact(_) | Value::Scaled(_)) if self.shortfall.is_some() => {
+                Status::Partial
+            }
+            (None, Value::Exact(_)) => Status::Exact,
+            (None, Value::Scaled(_)) => Status::Scaled,
+            (None, _) => Status::NotCounted,
+        };
+        let (scale, unit) = match self.event.unit() {
+            Unit::NANOSECONDS => (1e-6, "msec".to_owned()),
+            unit => (self.event.scale(), unit.to_string()),
+        };
+        let (name, narrowed) = (&self.label.name, self.event.is_narrowed());
+        let suffix = if narrowed { NamedEvent::narrowing_suffix(name) } else { "" };
+        Row {
+            name: format!("{name}{suffix}"),
+            cpu: self.label.cpu,
+            cgroup: self.label.cgroup.clone(),
+            status,
+            quantity: self.value().estimate().map(|_| self.value.mean * scale),
+            decimals: if scale == 1.0 { 0 } else { 2 },
+            unit,
+            spread: self.value().estimate().and(self.value.spread()),
+            running: self.running / runs.max(1),
+            running_percent: match self.value() {
+                Value::Exact(_) => 100.0,
+                // Rounded down, so that an estimate never shows as 100.00.
+                Value::Scaled(_) => {
+                    (self.running.div_duration_f64(self.enabled) * 1e4).floor().min(9999.0) / 100.0
+                }
+                _ => 0.0,
+            },
+            metric,
+            narrowed,
+            reason: self
+                .failure
+                .as_ref()
+                .map(|failure| failure.reason.clone())
+                .or_else(|| self.shortfall.clone())
+                .or_else(|| self.caveat()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bareperf_core::abi::Times;
+
+    use super::*;
+
+    fn run(counts: &[(Event, u64, u64)]) -> Stretch {
+        let measurement = |(event, raw, running): &(Event, u64, u64)| Measurement {
+            label: Label { name: event.to_string(), cpu: None, cgroup: None },
+            event: *event,
+            counts: Ok(vec![Count::new(event, *raw, Times { enabled: 100, running: *running })]),
+            shortfall: None,
+        };
+        Stretch {
+            measurements: counts.iter().map(measurement).collect(),
+            end: Duration::from_secs(1),
+            length: Duration::from_secs(1),
+            has_failed: false,
+        }
+    }
+
+    #[test]
+    fn repeats_give_the_mean_and_its_standard_error() {
+        let mut summary = Summary::default();
+        [90, 100, 110]
+            .into_iter()
+            .for_each(|raw| summary.add(&run(&[(Event::PAGE_FAULTS, raw, 100)])));
+        let row = &summary.report(None).rows[0];
+        assert_eq!((row.quantity, row.status), (Some(100.0), Status::Exact));
+        assert!((row.spread.unwrap() - 10.0 / 3f64.sqrt()).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_run_that_was_not_counted_is_no_zero_in_the_mean() {
+        let mut summary = Summary::of(&run(&[(Event::CYCLES, 0, 0)]));
+        assert_eq!(
+            (summary.report(None).rows[0].status, summary.report(None).rows[0].quantity),
+            (Status::NotCounted, None)
+        );
+        summary.add(&run(&[(Event::CYCLES, 70, 100)]));
+        let row = &summary.report(None).rows[0];
+        assert_eq!(
+            (row.quantity, row.status, row.running_percent),
+            (Some(70.0), Status::Scaled, 50.0)
+        );
+    }
+
+    #[test]
+    fn metrics_pair_only_events_of_the_same_scope() {
+        let counts = [
+            (Event::CYCLES.kernel(), 1, 100),
+            (Event::CYCLES.user(), 100, 50),
+            (Event::INSTRUCTIONS.user(), 500, 100),
+        ];
+        assert_eq!(
+            Summary::of(&run(&counts)).report(None).rows[2].metric,
+            Some(Metric { value: 2.5, unit: "insn per cycle", is_estimate: true })
+        );
+    }
+
+    #[test]
+    fn one_run_that_fell_short_makes_the_mean_partial() {
+        let counts = [(Event::CYCLES, 10, 100), (Event::INSTRUCTIONS, 20, 100)];
+        let mut short = run(&counts);
+        short.measurements[0].shortfall = Some("why".into());
+        let mut summary = Summary::of(&short);
+        summary.add(&run(&counts));
+        let rows = summary.report(None).rows;
+        assert_eq!((rows[0].status, rows[0].reason.as_deref()), (Status::Partial, Some("why")));
+        assert_eq!((rows[1].status, rows[1].metric), (Status::Exact, None));
+    }
+}
