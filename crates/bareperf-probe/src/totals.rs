@@ -80,7 +80,7 @@ impl ScopeTotals {
         &self.events
     }
 
-    /// The mean nanoseconds of a call.
+    /// The mean nanoseconds of a call, over all [`calls`](Self::calls).
     #[must_use]
     pub fn average_ns(&self) -> Option<f64> {
         self.per_call(self.time.as_nanos() as u64)

@@ -7,7 +7,7 @@ use super::escape::csv;
 use super::rows::{Kind, each_row, or, status};
 
 pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
-    out.write_str("kind,name,function,file,line,thread,figure,event,value,status\n")?;
+    out.write_str("kind,name,function,file,line,thread,index,figure,event,value,status\n")?;
     for kind in Kind::ALL {
         each_row(report, kind, &mut |row| {
             let (function, file) = (
@@ -22,13 +22,14 @@ pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
                 let kind = kind.singular_and_plural().0;
                 writeln!(
                     out,
-                    "{kind},{},{function},{file},{line},{thread},{figure},{event},{value},{status}",
-                    csv(row.name)
+                    "{kind},{},{function},{file},{line},{thread},{},{figure},{event},{value},{status}",
+                    csv(row.name),
+                    row.index
                 )
             };
-            row.figures
-                .iter()
-                .try_for_each(|(name, value)| write_line(name, &"", &or(*value, ""), ""))?;
+            row.figures.iter().try_for_each(|figure| {
+                write_line(figure.name, &"", &or(figure.value, ""), figure.status.unwrap_or(""))
+            })?;
             row.events.iter().enumerate().try_for_each(|(event, (value, average))| {
                 let name = csv(report.event_name(event));
                 write_line("total", &name, &or(value.estimate(), ""), status(*value))?;

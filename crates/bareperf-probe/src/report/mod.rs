@@ -3,6 +3,7 @@
 mod csv;
 mod escape;
 mod json;
+mod ordinals;
 mod prometheus;
 mod rows;
 mod table;
@@ -14,6 +15,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use bareperf::{FdRef, NamedEvent, Tid};
 use bareperf_linux::heap::heap_sort;
 use bareperf_linux::{MappedVec, write_all};
+use ordinals::ordinals;
 
 use crate::recorder::NARROWED;
 use crate::setup::SHARED;
@@ -45,7 +47,10 @@ pub struct Report {
     narrowed: u8,
     scopes: MappedVec<ScopeTotals>,
     branches: MappedVec<BranchTotals>,
+    /// In the order of [`Site::all`].
+    site_ordinals: MappedVec<usize>,
     tallies: MappedVec<TallySnapshot>,
+    tally_ordinals: MappedVec<usize>,
     entries: MappedVec<Entry>,
     /// How many entries each thread is missing. With no thread, those that were refused.
     missing: MappedVec<(Option<Tid>, u64)>,
@@ -71,9 +76,11 @@ impl Report {
 
     fn gather(reset: bool) -> Result<Self, ProbeError> {
         let shared = SHARED.get();
+        let line_of = |site: &Site| (site.kind() == SiteKind::Scope, site.line(), site.file());
         let mut report = Self {
             events: shared.map_or(&[], |shared| shared.events),
             narrowed: NARROWED.load(Relaxed),
+            site_ordinals: ordinals(Site::all(), line_of)?,
             ..Self::default()
         };
         // All the memory comes first, so that a failure loses no totals.
@@ -100,15 +107,18 @@ impl Report {
     /// Adds tallies, such as those of [`Tallies::snapshot`](crate::Tallies::snapshot).
     ///
     /// # Errors
-    /// If there is no memory.
+    /// If there is no memory. None is added then.
     pub fn add_tallies(
         &mut self,
         tallies: impl IntoIterator<Item = TallySnapshot>,
     ) -> Result<(), ProbeError> {
-        tallies
-            .into_iter()
-            .try_for_each(|tally| self.tallies.push(tally))
+        let before = self.tallies.len();
+        let added = tallies.into_iter().try_for_each(|tally| self.tallies.push(tally));
+        self.tally_ordinals = added
             .map_err(ProbeError::no_memory)
+            .and_then(|()| ordinals(&self.tallies, TallySnapshot::name))
+            .inspect_err(|_| self.tallies.truncate(before))?;
+        Ok(())
     }
 
     /// Adds a history's entries, and the numbers of those that are missing.

@@ -7,8 +7,14 @@ use super::escape::prometheus as label;
 use super::rows::{Kind, Number, Row, each_row, status};
 
 /// The kind of row, its figure, the metric's name and its help. Counters end in `_total`.
-const METRICS: [(Kind, &str, &str, &str); 13] = [
+const METRICS: [(Kind, &str, &str, &str); 14] = [
     (Kind::Scope, "calls", "scope_calls_total", "Calls of a scope on attached threads."),
+    (
+        Kind::Scope,
+        "recursive_calls",
+        "scope_recursive_calls_total",
+        "Those calls that came inside another, and added no time or events.",
+    ),
     (
         Kind::Scope,
         "unattached",
@@ -30,14 +36,14 @@ const METRICS: [(Kind, &str, &str, &str); 13] = [
     (Kind::Tally, "peak", "tally_peak", "The highest level of a tally."),
     (
         Kind::History,
-        "time_ns",
-        "history_entry_time_seconds",
+        "timestamp_ns",
+        "history_entry_timestamp_seconds",
         "When an entry was recorded, by the monotonic clock.",
     ),
     (
         Kind::HistoryGap,
         "entries",
-        "history_missing_total",
+        "history_missing_entries",
         "Entries that were overwritten or refused.",
     ),
     (Kind::Stall, "silence_ns", "stall_silence_seconds", "How long a task had set no status."),
@@ -86,17 +92,17 @@ impl Metric<'_, '_> {
 pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
     for (kind, figure, name, help) in METRICS {
         let mut metric = Metric { out, name, help: Some(help) };
-        each_row(
-            report,
-            kind,
-            &mut |row| match row.figures.iter().find(|(name, _)| *name == figure) {
-                Some((_, Some(Number::Whole(nanoseconds)))) if figure.ends_with("_ns") => {
-                    metric.sample(row, "", *nanoseconds as f64 / 1e9)
-                }
-                Some((_, Some(value))) => metric.sample(row, "", value),
-                _ => Ok(()),
-            },
-        )?;
+        each_row(report, kind, &mut |row| match row
+            .figures
+            .iter()
+            .find(|each| each.name == figure)
+            .and_then(|each| each.value)
+        {
+            Some(Number::Whole(nanoseconds)) if figure.ends_with("_ns") => {
+                metric.sample(row, "", nanoseconds as f64 / 1e9)
+            }
+            value => value.map_or(Ok(()), |value| metric.sample(row, "", value)),
+        })?;
     }
     let event = |position: usize| label(report.event_name(position));
     for (is_exact, name, help) in EVENT_METRICS {

@@ -2,10 +2,14 @@
 
 use core::fmt::{self, Display};
 
-use bareperf::{NamedEvent, Value};
+use bareperf::{NamedEvent, Ratio, Value};
 
 use super::Report;
 use crate::Site;
+
+const EXACT: &str = "exact";
+const SCALED: &str = "scaled";
+const NOT_COUNTED: &str = "not-counted";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -20,6 +24,10 @@ pub(super) enum Kind {
 impl Kind {
     pub(super) const ALL: [Self; 6] =
         [Self::Scope, Self::Branch, Self::Tally, Self::History, Self::HistoryGap, Self::Stall];
+
+    pub(super) fn has_thread(self) -> bool {
+        matches!(self, Self::History | Self::HistoryGap | Self::Stall)
+    }
 
     pub(super) fn singular_and_plural(self) -> (&'static str, &'static str) {
         match self {
@@ -48,15 +56,29 @@ impl Display for Number {
     }
 }
 
-/// A figure's name, and its value if it is known.
-pub(super) type Figure = (&'static str, Option<Number>);
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Figure {
+    pub(super) name: &'static str,
+    pub(super) value: Option<Number>,
+    /// Only a figure that comes from events has one.
+    pub(super) status: Option<&'static str>,
+}
 
 fn whole(name: &'static str, number: impl Into<i128>) -> Figure {
-    (name, Some(Number::Whole(number.into())))
+    Figure { name, value: Some(Number::Whole(number.into())), status: None }
 }
 
 fn real(name: &'static str, number: Option<f64>) -> Figure {
-    (name, number.map(Number::Real))
+    Figure { name, value: number.map(Number::Real), status: None }
+}
+
+fn derived(name: &'static str, ratio: Option<Ratio>) -> Figure {
+    let status = match ratio.map(|ratio| ratio.is_estimate) {
+        Some(false) => EXACT,
+        Some(true) => SCALED,
+        None => NOT_COUNTED,
+    };
+    Figure { status: Some(status), ..real(name, ratio.map(|ratio| ratio.value)) }
 }
 
 #[derive(Clone, Copy)]
@@ -82,9 +104,9 @@ pub(super) struct Row<'a> {
 
 pub(super) fn status(value: Value) -> &'static str {
     match value {
-        Value::Exact(_) => "exact",
-        Value::Scaled(_) => "scaled",
-        _ => "not-counted",
+        Value::Exact(_) => EXACT,
+        Value::Scaled(_) => SCALED,
+        _ => NOT_COUNTED,
     }
 }
 
@@ -95,7 +117,7 @@ pub(super) fn each_row(
 ) -> fmt::Result {
     let blank = Row { index: 0, name: &"", site: None, thread: None, figures: &[], events: &[] };
     let at = |site: &'static Site| Row {
-        index: site.index_in(Site::all()),
+        index: report.site_ordinals.get(site.index_in(Site::all())).copied().unwrap_or(0),
         name: site,
         site: Some(site),
         ..blank
@@ -110,13 +132,11 @@ pub(super) fn each_row(
             });
             let figures = [
                 whole("calls", scope.calls),
+                whole("recursive_calls", scope.recursive_calls),
                 whole("unattached", scope.unattached),
                 whole("time_ns", scope.time.as_nanos() as u64),
                 real("average_ns", scope.average_ns()),
-                real(
-                    "instructions_per_cycle",
-                    scope.instructions_per_cycle.map(|ratio| ratio.value),
-                ),
+                derived("instructions_per_cycle", scope.instructions_per_cycle),
             ];
             visit(&Row {
                 figures: &figures,
@@ -132,19 +152,21 @@ pub(super) fn each_row(
             ];
             visit(&Row { figures: &figures, ..at(branch.site) })
         }),
-        Kind::Tally => report.tallies.iter().enumerate().try_for_each(|(index, tally)| {
-            let figures = [
-                whole("increments", tally.increments),
-                whole("decrements", tally.decrements),
-                whole("level", tally.level),
-                whole("peak", tally.peak),
-                real("increments_per_second", tally.increment_rate()),
-                real("decrements_per_second", tally.decrement_rate()),
-            ];
-            visit(&Row { index, name: &tally.name(), figures: &figures, ..blank })
-        }),
+        Kind::Tally => report.tallies.iter().zip(report.tally_ordinals.iter()).try_for_each(
+            |(tally, &index)| {
+                let figures = [
+                    whole("increments", tally.increments),
+                    whole("decrements", tally.decrements),
+                    whole("level", tally.level),
+                    whole("peak", tally.peak),
+                    real("increments_per_second", tally.increment_rate()),
+                    real("decrements_per_second", tally.decrement_rate()),
+                ];
+                visit(&Row { index, name: &tally.name(), figures: &figures, ..blank })
+            },
+        ),
         Kind::History => report.entries.iter().enumerate().try_for_each(|(index, entry)| {
-            let figures = [whole("time_ns", entry.time.as_nanos() as u64)];
+            let figures = [whole("timestamp_ns", entry.time.as_nanos() as u64)];
             visit(&Row {
                 index,
                 name: entry,

@@ -9,7 +9,7 @@ use super::escape::terminal;
 use super::rows::or;
 use crate::{MAX_EVENTS, ScopeTotals, Site};
 
-const MAX_COLUMNS: usize = 5 + 2 * MAX_EVENTS;
+const MAX_COLUMNS: usize = 6 + 2 * MAX_EVENTS;
 
 /// Takes a line's cells, and then its name.
 type Line<'a> = &'a mut dyn FnMut(Option<&dyn Display>, Option<&dyn Display>) -> fmt::Result;
@@ -134,12 +134,13 @@ pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
 
 fn scopes(report: &Report, cells: &mut Cells<'_>) -> fmt::Result {
     let any = |test: fn(&ScopeTotals) -> bool| report.scopes.iter().any(test);
-    let (has_ipc, has_unattached) =
-        (any(|scope| scope.instructions_per_cycle.is_some()), any(|scope| scope.unattached != 0));
+    let has_ipc = any(|scope| scope.instructions_per_cycle.is_some());
+    let has_recursion = any(|scope| scope.recursive_calls != 0);
+    let has_unattached = any(|scope| scope.unattached != 0);
     cells.cells(&[&"calls", &"ms", &"ns/call"])?;
     (0..report.events.len())
         .try_for_each(|event| cells.cells(&[&report.event_name(event), &"/call"]))?;
-    [(has_ipc, "IPC"), (has_unattached, "unattached")]
+    [(has_ipc, "IPC"), (has_recursion, "recursive"), (has_unattached, "unattached")]
         .iter()
         .filter(|(shown, _)| *shown)
         .try_for_each(|(_, title)| cells.cell(title))?;
@@ -165,6 +166,9 @@ fn scopes(report: &Report, cells: &mut Cells<'_>) -> fmt::Result {
                     .map(|ratio| fmt::from_fn(move |out| write!(out, "{ratio:.2}"))),
                 "-",
             ))?;
+        }
+        if has_recursion {
+            cells.cell(scope.recursive_calls)?;
         }
         if has_unattached {
             cells.cell(scope.unattached)?;

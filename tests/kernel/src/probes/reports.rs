@@ -44,6 +44,40 @@ tests! {
         assert!(json["scopes"][1]["average_ns"].is_null() && json["scopes"][1]["events"][0]["total"].is_null());
     }
 
+    #[needs(PerfEvents)]
+    fn the_fields_for_programs_are_those_of_the_manual() {
+        let (report, manual) = (everything(), include_str!("../../../../docs/probes.md"));
+        let json: serde_json::Value = report.display(Format::Json).to_string().parse().unwrap();
+        let rows = json.as_object().unwrap().values().map(|rows| &rows[0]).chain([&json["scopes"][0]["events"][0]]);
+        let keys = rows.chain([&json]).flat_map(|row| row.as_object().unwrap().keys().cloned());
+        let metrics = report.display(Format::Prometheus).to_string();
+        let metrics = metrics.lines().filter_map(|line| Some(line.strip_prefix("# TYPE bareperf_")?.split_once(' ')?.0.to_owned()));
+        let header = report.display(Format::Csv).to_string().lines().next().unwrap().to_owned();
+        let names: Vec<_> = keys.chain(metrics).chain([header]).collect();
+        let undocumented: Vec<_> = names.iter().filter(|name| !manual.contains(&format!("`{name}`"))).collect();
+        assert!(names.len() > 60 && undocumented.is_empty(), "{} {undocumented:?}", names.len());
+    }
+
+    fn like_rows_are_numbered_and_recursion_is_shown() {
+        fn nest(depth: u32) {
+            scope!("nest");
+            (1..depth).take(1).for_each(|_| nest(depth - 1));
+        }
+        start(&[]);
+        nest(3);
+        let _ = (branch!(true, "twin"), branch!(true, "twin"));
+        let (mut report, tallies) = (Report::take().unwrap(), Tallies::<2>::new());
+        ["a", "b"].iter().for_each(|name| tallies.create(name).unwrap().add(1));
+        report.add_tallies(tallies.snapshot()).and(report.add_tallies(tallies.snapshot())).unwrap();
+        let json: serde_json::Value = report.display(Format::Json).to_string().parse().unwrap();
+        let indexes = |kind: &str, rows| (0..rows).map(|row| json[kind][row]["index"].as_u64().unwrap()).collect::<Vec<_>>();
+        assert_eq!((indexes("tallies", 4), indexes("branches", 2).iter().sum::<u64>()), (vec![0, 0, 1, 1], 1));
+        let nested = &json["scopes"][0];
+        assert!(nested["calls"] == 3 && nested["recursive_calls"] == 2 && nested["index"] == 0, "{nested}");
+        assert!(nested["events"] == serde_json::json!([]) && nested["instructions_per_cycle_status"] == "not-counted", "{nested}");
+        assert!(report.display(Format::Table).to_string().contains("recursive"));
+    }
+
     fn csv_keeps_text_and_starts_no_formula() {
         let text = everything().display(Format::Csv).to_string();
         let rows: Vec<_> = csv::Reader::from_reader(text.as_bytes()).records().map(Result::unwrap).collect();
@@ -51,7 +85,7 @@ tests! {
         kinds.dedup();
         assert_eq!(kinds, ["scope", "branch", "tally", "history", "stall"]);
         assert!(rows.iter().flatten().all(|cell| !cell.starts_with('=')));
-        assert!(rows.iter().any(|row| (&row[6], &row[8]) == ("peak", "7")));
+        assert!(rows.iter().any(|row| (&row[7], &row[9]) == ("peak", "7")));
     }
 
     fn prometheus_escapes_labels() {

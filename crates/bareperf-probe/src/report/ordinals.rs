@@ -1,0 +1,35 @@
+//! Numbering the rows that nothing else tells apart.
+
+use bareperf_linux::MappedVec;
+use bareperf_linux::heap::heap_sort;
+
+use crate::ProbeError;
+
+/// For each item, how many earlier ones have the same key. Unlike a position, this stays the same
+/// when other items come or go, so a metric keeps its labels.
+pub(super) fn ordinals<'a, T, K: Ord>(
+    items: &'a [T],
+    key: impl Fn(&'a T) -> K,
+) -> Result<MappedVec<usize>, ProbeError> {
+    let (mut order, mut ordinals) = (MappedVec::new(), MappedVec::new());
+    (0..items.len())
+        .try_for_each(|position| order.push(position).and_then(|()| ordinals.push(0)))
+        .map_err(ProbeError::no_memory)?;
+    let key_at = |position: &usize| items.get(*position).map(&key);
+    heap_sort(&mut order, |position| (key_at(position), *position));
+    let mut ordinal = 0;
+    for (before, position) in order.iter().zip(order.iter().skip(1)) {
+        ordinal = if key_at(before) == key_at(position) { ordinal + 1 } else { 0 };
+        ordinals.get_mut(*position).into_iter().for_each(|slot| *slot = ordinal);
+    }
+    Ok(ordinals)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_items_with_one_key_are_numbered_apart() {
+        let ordinals = super::ordinals(b"bab.ba", |letter| *letter).unwrap();
+        assert_eq!(ordinals[..], [0, 0, 1, 0, 2, 1]);
+    }
+}
