@@ -9,7 +9,7 @@ use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicU64, compiler_fence};
+use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, compiler_fence};
 
 use bareperf_linux::arch::add_from_one_thread;
 use bareperf_linux::{MappedVec, PagesView};
@@ -25,6 +25,8 @@ use crate::{ProbeError, Site};
 static_assertions::const_assert!(size_of::<Slot>().is_multiple_of(size_of::<Site>()));
 
 static NEWEST: Published<Block> = Published::new();
+/// Never less than the number of free blocks. While it is 0, a new thread need not search.
+static FREE: AtomicUsize = AtomicUsize::new(0);
 
 /// What a thread has while it is attached.
 #[derive(Debug)]
@@ -71,7 +73,9 @@ impl Block {
 
     fn take_free() -> Option<&'static Self> {
         Self::all()
+            .take_while(|_| FREE.load(Relaxed) != 0)
             .find(|block| !block.is_taken.load(Relaxed) && !block.is_taken.swap(true, Acquire))
+            .inspect(|_| _ = FREE.fetch_sub(1, Relaxed))
     }
 
     fn take_new(clock: Clock) -> Result<&'static Self, ProbeError> {
@@ -152,6 +156,7 @@ impl Drop for Owner {
         compiler_fence(SeqCst);
         // SAFETY: every lease and claim is void, and no `Attached` is in use.
         unsafe { *block.private.get() = Private::new(ThreadEvents::none(), &block.clock) };
+        FREE.fetch_add(1, Relaxed);
         block.is_taken.store(false, Release);
     }
 }

@@ -248,6 +248,8 @@ impl Table {
 }
 
 fn arm_cores(model: &str) -> Cores {
+    // Every event gets a copy, and no PMU's name is longer.
+    let model: String = model.chars().take(MAX_NAME).collect();
     Cores::Arm(model.to_lowercase().replace([' ', '-'], "_"))
 }
 

@@ -4,7 +4,7 @@ use core::fmt;
 
 use bareperf_core::abi::AttrFlags;
 
-use crate::{Count, Event, Value};
+use crate::{Count, Event, PmuType, Value};
 
 /// A figure derived from two counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,11 +54,6 @@ impl Derived {
         (above, dividend): (&Event, Value),
         (below, divisor): (&Event, Value),
     ) -> Option<Ratio> {
-        let scope = |event: &Event| {
-            let levels =
-                AttrFlags::EXCLUDE_USER | AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_HOST;
-            (event.attr().flags & levels, event.pmu())
-        };
         let alike = |wanted: Event| below.is_same_event(&wanted) && scope(above) == scope(below);
         let fits = match self {
             Self::InstructionsPerCycle => alike(Event::CYCLES),
@@ -76,14 +71,29 @@ impl Derived {
 
     /// The figure from the first pair among these that gives it.
     pub fn among(self, counts: impl Iterator<Item = (Event, Count)> + Clone) -> Option<Ratio> {
-        let mut dividends =
-            counts.clone().filter(|(event, _)| event.is_same_event(&self.numerator()));
+        // A dividend like one that found no divisor will find none, so each kind searches once.
+        let mut tried = heapless::Vec::<_, 64>::new();
+        let mut dividends = counts.clone().filter(|(event, count)| {
+            let is_new = event.is_same_event(&self.numerator())
+                && count.value().estimate().is_some()
+                && !tried.contains(&scope(event));
+            if is_new {
+                let _ = tried.push(scope(event));
+            }
+            is_new
+        });
         dividends.find_map(|(above, dividend)| {
             counts.clone().find_map(|(below, divisor)| {
                 self.between((&above, dividend.value()), (&below, divisor.value()))
             })
         })
     }
+}
+
+/// Where an event counts: its privilege levels and its kind of core.
+fn scope(event: &Event) -> (AttrFlags, Option<PmuType>) {
+    let levels = AttrFlags::EXCLUDE_USER | AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_HOST;
+    (event.attr().flags & levels, event.pmu())
 }
 
 /// An estimate starts with `~`.

@@ -14,6 +14,7 @@ pub use rows::check_limits;
 use crate::arch::Arch;
 use crate::build;
 use crate::guest::{ARM_EXACT, Boot, Plan, User, X86};
+use crate::provision::cargo_for;
 use crate::shell::Run;
 
 #[derive(Debug, clap::Args)]
@@ -43,6 +44,8 @@ pub fn run(options: &Options) -> Result<()> {
         let sites = build::peers(Arch::HOST, &["--bin=sites", "--features", feature])?;
         lines += &Command::new(sites.get("sites")?).read()?;
     }
+    let growth = ["run", "--quiet", "--release", "--package=bareperf-bench", "--example=growth"];
+    lines += &cargo_for(Arch::HOST)?.args(growth).arg("--features=growth").read()?;
 
     let figures = Figures::parse(&lines);
     if options.json {

@@ -2,6 +2,7 @@
 
 use core::fmt::Write;
 
+use bareperf_linux::heap::heap_sort;
 use bareperf_linux::{Errno, MappedVec, Subject, file};
 
 use crate::error::Cause;
@@ -83,11 +84,11 @@ pub(crate) fn threads_of(pid: Pid) -> Result<MappedVec<Tid>, Error> {
     let mut stored = Ok(());
     let listed = file::list("/proc", &[&number, "task"], &mut |name| {
         if let Ok(tid) = name.parse() {
-            stored = stored.and_then(|()| insert_sorted(&mut threads, Tid::new(tid)));
+            stored = stored.and_then(|()| threads.push(Tid::new(tid)));
         }
     });
     match listed.and(stored) {
-        Ok(()) => Ok(threads),
+        Ok(()) => Ok(sorted_and_unique(threads)),
         Err(errno @ (Errno::ENOENT | Errno::ESRCH)) => {
             Err(Error::new(Operation::Open, Cause::NoProcess).with_errno(errno))
         }
@@ -95,12 +96,30 @@ pub(crate) fn threads_of(pid: Pid) -> Result<MappedVec<Tid>, Error> {
     }
 }
 
-/// The kernel lists threads by age, so a new id nearly always belongs at the end.
-fn insert_sorted(threads: &mut MappedVec<Tid>, tid: Tid) -> Result<(), Errno> {
-    if let Err(position) = threads.binary_search(&tid) {
-        threads.push(tid)?;
-        let mut carried = tid;
-        threads.iter_mut().skip(position).for_each(|slot| core::mem::swap(slot, &mut carried));
+/// A listing can name a thread twice, if others exit meanwhile.
+fn sorted_and_unique(mut threads: MappedVec<Tid>) -> MappedVec<Tid> {
+    heap_sort(&mut threads, |tid| *tid);
+    let (mut kept, mut last) = (0, None);
+    for index in 0..threads.len() {
+        let tid = threads.get(index).copied();
+        if let Some((tid, slot)) =
+            tid.filter(|tid| last.replace(*tid) != Some(*tid)).zip(threads.get_mut(kept))
+        {
+            (*slot, kept) = (tid, kept + 1);
+        }
     }
-    Ok(())
+    threads.truncate(kept);
+    threads
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listing_is_sorted_and_loses_its_repeats() {
+        let mut threads = MappedVec::new();
+        [9, 7, 9, 1, 7, 7, 8].into_iter().for_each(|tid| threads.push(Tid::new(tid)).unwrap());
+        assert_eq!(sorted_and_unique(threads)[..], [1, 7, 8, 9].map(Tid::new));
+    }
 }

@@ -14,7 +14,7 @@ use crate::open::Plan;
 use crate::sealed::Sealed;
 use crate::{
     AsEvent, Batch, Control, Count, Descriptor, Dynamic, Error, Event, Events, Group, List,
-    Operation, ReadFormat, Reading, SampleFields, Sampling, Snapshot, Target, Wake,
+    Operation, ReadFormat, Reading, Sampling, Snapshot, Target, Wake,
 };
 
 /// An event that writes samples to a ring. Records are lent from the ring, with no copy.
@@ -80,7 +80,7 @@ impl Sampler {
     }
 
     /// The same for a group. The first event samples, and the others count: with
-    /// [`SampleFields::READ`], each sample has all their counts.
+    /// [`SampleFields::READ`](crate::SampleFields::READ), each sample has all their counts.
     ///
     /// # Errors
     /// As for [`open`](Self::open).
@@ -115,7 +115,7 @@ impl Sampler {
     /// It has its own rate and fields. The ring's size and wake-up by bytes stay as they are.
     ///
     /// # Errors
-    /// Unless both events sample [`SampleFields::IDENTIFIER`] and have the same clock, and as for
+    /// Unless both events sample [`IDENTIFIER`](crate::SampleFields::IDENTIFIER) and have the same clock, and as for
     /// [`open`](Self::open).
     pub fn add(&mut self, event: impl AsEvent, sampling: &Sampling) -> Result<usize, Error> {
         self.check_process(Operation::Open)?;
@@ -124,23 +124,23 @@ impl Sampler {
             self.target,
             sampling,
         )?;
-        let mut layouts = MappedVec::new();
-        for (index, each) in self.sources().chain([&source]).enumerate() {
-            if !each.group.leader.attr.sample_type.contains(SampleFields::IDENTIFIER) {
-                return Err(each.group.misuse(Misuse::NeedsIdentifier));
-            }
-            for leader in each.group.leaders() {
-                let id = leader.id().map_err(|errno| Error::os(Operation::Control, errno))?;
-                layouts.push((id, each.layout.for_event(id, index))).map_err(no_memory)?;
-            }
+        // A lone source's layout has no id.
+        let lone = self.others.is_empty().then(|| {
+            let mut layouts = MappedVec::new();
+            self.first
+                .append_layouts(0, &mut layouts)
+                .map(|()| core::mem::replace(&mut self.layouts, layouts))
+        });
+        let (lone, before, index) = (lone.transpose()?, self.layouts.len(), self.others.len() + 1);
+        let added = source
+            .append_layouts(index, &mut self.layouts)
+            .and_then(|()| join(&self.ring, &self.first, &source))
+            .and_then(|()| self.others.push(source).map_err(no_memory));
+        if added.is_err() {
+            self.layouts.truncate(before);
+            lone.into_iter().for_each(|layouts| self.layouts = layouts);
         }
-        bareperf_linux::heap::heap_sort(&mut layouts, |(id, _)| *id);
-        let mut sorted = MappedVec::new();
-        layouts.iter().try_for_each(|(_, layout)| sorted.push(*layout)).map_err(no_memory)?;
-        join(&self.ring, &self.first, &source)?;
-        self.others.push(source).map_err(no_memory)?;
-        self.layouts = sorted;
-        Ok(self.others.len())
+        added.map(|()| index)
     }
 
     /// Starts sampling, or goes on.

@@ -4,7 +4,8 @@ use core::sync::atomic::AtomicBool;
 
 use bareperf_core::abi::AttrFlags;
 use bareperf_core::record::Layout;
-use bareperf_linux::Errno;
+use bareperf_linux::heap::heap_sort;
+use bareperf_linux::{Errno, MappedVec};
 
 use crate::error::Misuse;
 use crate::open::{Plan, Settings};
@@ -87,5 +88,27 @@ impl Source {
             was_refreshed: false.into(),
             opened_by: current_tid(),
         })
+    }
+
+    /// Adds a layout for each of its descriptors, in order of id. The kernel's ids only rise, so
+    /// they follow those of any source that opened earlier.
+    pub(super) fn append_layouts(
+        &self,
+        index: usize,
+        layouts: &mut MappedVec<Layout>,
+    ) -> Result<(), Error> {
+        if !self.group.leader.attr.sample_type.contains(SampleFields::IDENTIFIER) {
+            return Err(self.group.misuse(Misuse::NeedsIdentifier));
+        }
+        let no_memory = |errno| Error::os(Operation::Map, errno);
+        let mut ids = MappedVec::new();
+        for leader in self.group.leaders() {
+            let id = leader.id().map_err(|errno| Error::os(Operation::Control, errno))?;
+            ids.push(id).map_err(no_memory)?;
+        }
+        heap_sort(&mut ids, |id| *id);
+        ids.iter()
+            .try_for_each(|id| layouts.push(self.layout.for_event(*id, index)))
+            .map_err(no_memory)
     }
 }

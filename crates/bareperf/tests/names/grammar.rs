@@ -241,3 +241,22 @@ fn cpu_lists_may_have_gaps() {
         assert!(bad.parse::<CpuSet>().is_err(), "{bad}");
     }
 }
+
+#[test]
+fn a_narrowed_name_means_the_same_event_in_user_space() {
+    for name in [
+        "cycles",
+        "cycles:D",
+        "cycles:pp",
+        "cpu/event=0x3c/",
+        "cpu/event=0x3c/D",
+        "r1e",
+        "4:0x1e",
+        "mem:0x10",
+        "mem:0x10:w",
+    ] {
+        let narrowed = format!("{name}{}", NamedEvent::narrowing_suffix(name));
+        let [before, after] = [name, &narrowed].map(|text| *one("intel-server", text).event());
+        assert_eq!(before.user(), after, "{narrowed}");
+    }
+}
