@@ -81,7 +81,7 @@ fn features(name: &str) -> Result<BTreeSet<String>> {
         .collect())
 }
 
-/// A line for each declaration, method and trait implementation, after its item's path.
+/// A line for each declaration, method, trait implementation and associated type, after its item's path.
 fn items(pages: &Path) -> Result<BTreeSet<String>> {
     let (all, mut lines) = (fs::read_to_string(pages.join("all.html"))?, BTreeSet::new());
     for link in between(&all, "<li><a href=\"", "</a>").filter(|link| !link.starts_with('#')) {
@@ -106,6 +106,8 @@ fn items(pages: &Path) -> Result<BTreeSet<String>> {
         found.extend(headers("implementations", "h4"));
         let is_stable = |header: &String| !UNSTABLE_TRAITS.iter().any(|name| header.contains(name));
         found.extend(headers("trait-implementations", "h3").into_iter().filter(is_stable));
+        let is_type = |header: &String| header.starts_with("type ");
+        found.extend(headers("trait-implementations", "h4").into_iter().filter(is_type));
         let is_for_threads =
             |header: &String| header.contains("Send for") || header.contains("Sync for");
         found.extend(headers("synthetic-implementations", "h3").into_iter().filter(is_for_threads));

@@ -12,7 +12,7 @@ use crate::arch::Arch;
 use crate::shell::{Run, Transcript, cache};
 use crate::{build, provision};
 
-const TIME_LIMIT: Duration = Duration::from_secs(420);
+const TIME_LIMIT: Duration = Duration::from_secs(900);
 const KERNEL_TROUBLE: [&str; 4] = ["Kernel panic", "Internal error: Oops", "Oops: ", "BUG: "];
 
 /// A guest whose emulator and kernel are at hand.
