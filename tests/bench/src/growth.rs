@@ -9,7 +9,8 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use bareperf::{
-    CpuSet, Derived, Event, EventList, Names, SampleFields, Sampler, Sampling, Session, Target,
+    CpuSet, Derived, Event, EventList, Names, SampleFields, Sampler, Sampling, Session, Sysfs,
+    Target,
 };
 use bareperf_probe::{Format, Recorder, Report, Tallies};
 use bareperf_rig::os;
@@ -83,12 +84,12 @@ fn cpus(cpus: usize) -> Result<Cost> {
 fn table(events: usize) -> Result<Cost> {
     let entry = |number: usize| format!(r#"{{"EventName": "e{number}", "EventCode": "0x3c"}}"#);
     let text = joined(events, |number| format!("{:1$}", entry(number), TABLE_ENTRY_BYTES - 1));
-    let folder = os::temporary_files(&[("table.json", &format!("[{text}]"))]);
+    let folder =
+        os::temporary_files(&[("table.json", &format!("[{text}]")), ("pmus/software/type", "1")]);
+    let pmus = folder.path().join("pmus").display().to_string();
     cost(|| {
-        let (table, machine) = (
-            Table::load(folder.path().join("table.json"), None)?,
-            bareperf::Sysfs::with_pmus("/none"),
-        );
+        let (table, machine) =
+            (Table::load(folder.path().join("table.json"), None)?, Sysfs::with_pmus(&pmus));
         Ok(Names::in_tree(&table.over(&machine)?).event("e7")?)
     })
 }

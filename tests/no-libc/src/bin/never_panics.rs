@@ -33,7 +33,8 @@ fn count(events: &[Event], target: Target) -> Result<(), Error> {
     let counters = ThreadCounters::open(events)?;
     black_box((counters.read()?, counters.read_path(), counters.calibrate()?));
     black_box((counters.read_raw()?, counters.measure(|| ())?));
-    let paused = counters.iterate(black_box(2), |iteration| (iteration.pause(), iteration.resume()));
+    let paused =
+        counters.iterate(black_box(2), |iteration| (iteration.pause(), iteration.resume()));
     paused?.try_for_each(|counts| counts.map(|counts| _ = black_box(counts)))?;
     black_box(MultiplexedCounters::open(events)?.measure(|| ())?);
 
