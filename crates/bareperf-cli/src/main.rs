@@ -1,6 +1,7 @@
 //! The `bareperf` command.
 
 mod catalog;
+mod detached;
 mod doctor;
 mod explain;
 mod expression;
@@ -64,7 +65,7 @@ fn main() -> ExitCode {
         Command::Doctor => printed(doctor::run(out)),
         Command::List(options) => printed(list::run(&options, out)),
         Command::Explain(options) => printed(explain::run(&options, out)),
-        Command::Stat(options) => stat::run(&options),
+        Command::Stat(options) => stat::run(*options),
         Command::Record(options) => record::run(&options),
     };
     result.unwrap_or_else(|error| {

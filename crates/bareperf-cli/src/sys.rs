@@ -104,3 +104,10 @@ pub fn children_cpu_time() -> Duration {
         .map(|time| Duration::new(time.tv_sec as u64, 1000 * time.tv_usec as u32))
         .sum()
 }
+
+/// The unit of the times in `/proc`.
+pub fn clock_tick() -> Duration {
+    // SAFETY: the call touches no memory.
+    let per_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) };
+    Duration::from_secs(1) / u32::try_from(per_second).unwrap_or(100).max(1)
+}

@@ -31,12 +31,17 @@ pub fn run_if_asked() -> Option<ExitCode> {
         }
         "run-20m-instructions" => run_instructions(20_000_000),
         "spin-100ms" => spin_ms(100),
-        "exec" => panic!(
-            "{}",
-            Command::new(std::env::args().nth(2)?).args(std::env::args().skip(3)).exec()
-        ),
+        "exec" => exec_the_other_arguments(),
+        "exec-on-a-line" => {
+            std::io::stdin().read_line(&mut String::new()).unwrap();
+            exec_the_other_arguments()
+        }
+        "remove-own-name-then-exit-5" => {
+            std::fs::remove_file(std::env::args().next()?).unwrap();
+            return Some(5.into());
+        }
         // CPU time carries over an exec, so this is several times all that came before.
-        "spin-until-lost" => spin_ms(4 * cpu_time().as_millis() as u64 + 50),
+        "spin-until-lost" => spin_ms(4 * cpu_time().as_millis() as u64 + 100),
         "child-faults-500-then-exit-7" => {
             os::in_child(|| touch_pages(500));
             println!("hello");
@@ -55,6 +60,11 @@ pub fn run_if_asked() -> Option<ExitCode> {
         other => panic!("no workload {other}"),
     }
     Some(ExitCode::SUCCESS)
+}
+
+fn exec_the_other_arguments() -> ! {
+    let arguments: Vec<_> = std::env::args().skip(2).collect();
+    panic!("{}", Command::new(&arguments[0]).args(&arguments[1..]).exec())
 }
 
 /// Spends three quarters of a second in one function, and a quarter in another. They go by the

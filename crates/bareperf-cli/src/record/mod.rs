@@ -16,6 +16,7 @@ use bareperf_profile::{ProfileError, ProfileOptions, Profiler};
 use output::{Output, Stage};
 
 use crate::catalog::TableOptions;
+use crate::detached::{Loss, Witness};
 use crate::sys::Supervisor;
 use crate::watched::{Watched, process_of};
 use crate::{bad_input, unless_reader_left};
@@ -111,6 +112,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         _ => error.into(),
     })?;
     perf_data.stage = Stage::Created;
+    let mut witness = Witness::new(options.pid.as_slice());
     let mut watched = match Watched::start(&options.command, options.pid.as_slice(), supervisor) {
         Ok(watched) => watched,
         Err(status) => return Ok(status.into()),
@@ -120,12 +122,16 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         match watched.wait(POLL)? {
             Some(ending) => break ending.status,
             None if options.command.is_empty() && profiler.has_ended() => break 0,
-            None => {}
+            None => witness.iter_mut().for_each(Witness::look),
         }
     };
 
     let profile = profiler.finish()?;
     let mut report = summary::format(&profile);
+    // A profile with no samples has a warning of its own.
+    if let Some(Loss::Part(reason)) = witness.and_then(|mut witness| witness.loss(true)) {
+        report += &format!("warning: {reason}\n");
+    }
     report += &perf_data.finish(options.overwrite)?;
     if let Some((output, file)) = &mut folded {
         report += &output.fill(|| profile.write_folded(file), options.overwrite)?;

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::bad_input;
 use crate::text::printable;
+use crate::{bad_input, unless_reader_left};
 
 /// A path made free for a new file. Unless that is kept, drop puts everything back as it was.
 pub struct Output {
@@ -98,7 +98,7 @@ impl Output {
         write: impl FnOnce() -> io::Result<()>,
         overwrite: bool,
     ) -> Result<String> {
-        write().with_context(|| format!("writing {}", self.path.display()))?;
+        unless_reader_left(write().with_context(|| format!("writing {}", self.path.display())))?;
         self.finish(overwrite)
     }
 

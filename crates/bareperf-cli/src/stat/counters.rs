@@ -1,18 +1,13 @@
 //! Opening the events on what the options name, and reading them.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use bareperf::{
-    Count, Cpu, CpuScope, Error, ErrorKind, Event, EventList, Group, NamedEvent, PerCpu, Pid,
-    Target,
+    Count, Cpu, CpuScope, Error, ErrorKind, Event, EventList, Group, NamedEvent, PerCpu, Target,
 };
 
 use super::Options;
 use crate::bad_input;
-
-/// The command inherits the events, stopped, and its `exec` starts them. Ours never start.
-pub const COMMAND: Target = Target::calling_thread().inherit().enable_on_exec();
+use crate::detached::{COMMAND, Loss};
 
 const MISSED_THREADS: &str =
     "threads kept starting while the events were opened, so some may be missing";
@@ -34,6 +29,19 @@ pub struct Measurement {
     pub counts: Result<Vec<Count>, Failure>,
     /// Why the counts are too low, if they are known to be.
     pub shortfall: Option<String>,
+}
+
+impl Measurement {
+    /// Withdraws the counts, or marks them as too low.
+    pub fn suffer(&mut self, loss: &Loss) {
+        match (loss.clone(), &self.counts) {
+            (_, Err(_)) => {}
+            (Loss::All(reason), _) => {
+                self.counts = Err(Failure { kind: ErrorKind::PermissionDenied, reason })
+            }
+            (Loss::Part(reason), _) => self.shortfall = Some(reason),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -59,7 +67,7 @@ impl Handles {
             .map(Box::new)
             .map(Self::Cpus);
         }
-        let pids: BTreeSet<Pid> = options.pids.iter().copied().collect();
+        let pids = &options.pids;
         let targets =
             pids.iter().copied().map(Target::process).chain(pids.is_empty().then_some(COMMAND));
         targets

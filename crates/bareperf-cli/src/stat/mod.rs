@@ -2,7 +2,6 @@
 
 mod counters;
 mod csv;
-mod detached;
 mod json;
 mod output;
 mod row;
@@ -123,7 +122,10 @@ impl Options {
     }
 }
 
-pub fn run(options: &Options) -> Result<ExitCode> {
+pub fn run(mut options: Options) -> Result<ExitCode> {
+    options.pids.sort();
+    options.pids.dedup();
+    let options = &options;
     let events = options.table.catalog()?.resolve(&options.event_list())?;
     if options.cgroups.len() > events.len() {
         return Err(bad_input("there are more cgroups than events"));
@@ -134,14 +136,25 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let shows_progress = repeats > 1 && std::io::stderr().is_terminal();
     let interval =
         options.interval_print.map(|milliseconds| Duration::from_millis(milliseconds.get().into()));
-    let (mut summary, mut status) = (Summary::default(), 0);
+    let (mut summary, mut statuses) = (Summary::default(), Vec::<u8>::new());
     for number in 1..=repeats {
         if shows_progress {
             tell(format_args!("run {number} of {repeats}\r"));
         }
-        let mut run = match Run::start(options, &events, supervisor)? {
-            Ok(run) => run,
-            Err(status) => return Ok(status.into()),
+        let mut run = match Run::start(options, &events, supervisor) {
+            Ok(Ok(run)) => run,
+            Ok(Err(status)) if summary.is_empty() => return Ok(status.into()),
+            Err(error) if summary.is_empty() => return Err(error),
+            // The runs so far are still worth a report.
+            Ok(Err(failure)) => {
+                statuses.push(failure);
+                break;
+            }
+            Err(error) => {
+                tell(format_args!("bareperf: run {number}: {error:#}\n"));
+                statuses.push(1);
+                break;
+            }
         };
         let ending = loop {
             let ending = run.wait(interval)?;
@@ -160,8 +173,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
                 break ending;
             }
         };
-        // The first failure is the one to tell of.
-        status = if status == 0 { ending.status } else { status };
+        statuses.push(ending.status);
         if ending.interrupted {
             break;
         }
@@ -174,5 +186,5 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             output.write(&Report { shows_spread: repeats > 1, ..summary.report(None) }),
         )?;
     }
-    Ok(status.into())
+    Ok(statuses.into_iter().find(|status| *status != 0).unwrap_or(0).into())
 }

@@ -7,9 +7,12 @@ use bareperf::EventList;
 
 use super::Options;
 use super::counters::{Counters, Measurement};
-use super::detached::Witness;
+use crate::detached::Witness;
 use crate::sys::Supervisor;
 use crate::watched::{Ending, Watched};
+
+/// How often the witness looks at running processes.
+const LOOK: Duration = Duration::from_millis(50);
 
 /// What was counted between two moments.
 pub struct Stretch {
@@ -38,7 +41,7 @@ impl<'a> Run<'a> {
         supervisor: Supervisor,
     ) -> Result<Result<Self, u8>> {
         let counters = Counters::start(options, events)?;
-        let witness = options.counts_command().then(Witness::new).flatten();
+        let witness = (!options.is_system_wide()).then(|| Witness::new(&options.pids)).flatten();
         let began = Instant::now();
         let watched = Watched::start(&options.command, &options.pids, supervisor);
         Ok(watched.map(|watched| Self {
@@ -57,7 +60,15 @@ impl<'a> Run<'a> {
             interval.mul_f64(self.reported_until.div_duration_f64(interval).floor() + 1.0)
         };
         let due = interval.map_or(Duration::MAX, next_multiple);
-        Ok(self.watched.wait(due.saturating_sub(self.began.elapsed()))?)
+        let step = if matches!(self.witness, Some(Witness::Processes(_))) { LOOK } else { due };
+        loop {
+            let left = due.saturating_sub(self.began.elapsed());
+            let ending = self.watched.wait(left.min(step))?;
+            if ending.is_some() || left <= step {
+                return Ok(ending);
+            }
+            self.witness.iter_mut().for_each(Witness::look);
+        }
     }
 
     /// What was counted since the last call.
@@ -65,8 +76,9 @@ impl<'a> Run<'a> {
         let end = self.began.elapsed();
         let length = end - std::mem::replace(&mut self.reported_until, end);
         let mut measurements = self.counters.take();
-        if let Some(witness) = &self.witness {
-            witness.check(&mut measurements, ending.is_some());
+        if let Some(loss) = self.witness.as_mut().and_then(|witness| witness.loss(ending.is_some()))
+        {
+            measurements.iter_mut().for_each(|measurement| measurement.suffer(&loss));
         }
         let has_failed = ending.is_some_and(|ending| ending.status != 0 && self.has_command);
         Stretch { measurements, end, length, has_failed }

@@ -171,6 +171,10 @@ impl Tally {
         self.shortfall = self.shortfall.take().or_else(|| measurement.shortfall.clone());
         self.enabled += counts.iter().map(Count::time_enabled).sum::<Duration>();
         self.running += counts.iter().map(Count::time_running).sum::<Duration>();
+        // A target that never ran did nothing, which is a true 0 beside the runs in which it did.
+        if counts.iter().all(|count| count.time_enabled().is_zero()) {
+            return self.value.add(0.0);
+        }
         let total = counts.iter().fold(Total::new(&self.event), Total::plus).value();
         self.is_estimate |= total.exact().is_none();
         if let Some(total) = total.estimate() {
@@ -190,7 +194,7 @@ impl Tally {
 
     fn value(&self) -> Value {
         match self.value.mean.round() as u64 {
-            _ if self.value.samples == 0 || self.failure.is_some() => Value::NotCounted,
+            _ if self.running.is_zero() || self.failure.is_some() => Value::NotCounted,
             mean if self.is_estimate => Value::Scaled(mean),
             mean => Value::Exact(mean),
         }
@@ -201,9 +205,7 @@ impl Tally {
             (Some(ErrorKind::NotSupported), _) => Status::NotSupported,
             (Some(ErrorKind::PermissionDenied), _) => Status::NotPermitted,
             (Some(_), _) => Status::Failed,
-            (None, Value::Exact(_) | Value::Scaled(_)) if self.shortfall.is_some() => {
-                Status::Partial
-            }
+            (None, _) if self.shortfall.is_some() => Status::Partial,
             (None, Value::Exact(_)) => Status::Exact,
             (None, Value::Scaled(_)) => Status::Scaled,
             (None, _) => Status::NotCounted,
@@ -289,6 +291,17 @@ mod tests {
             (row.quantity, row.status, row.running_percent),
             (Some(70.0), Status::Scaled, 50.0)
         );
+    }
+
+    #[test]
+    fn a_run_in_which_the_target_slept_is_a_zero_in_the_mean() {
+        let mut asleep = run(&[(Event::PAGE_FAULTS, 0, 0)]);
+        asleep.measurements[0].counts = Ok(vec![Count::new(&Event::PAGE_FAULTS, 0, Times::ZERO)]);
+        let mut summary = Summary::of(&asleep);
+        assert_eq!(summary.report(None).rows[0].status, Status::NotCounted);
+        summary.add(&run(&[(Event::PAGE_FAULTS, 70, 100)]));
+        let row = &summary.report(None).rows[0];
+        assert_eq!((row.quantity, row.status), (Some(35.0), Status::Exact));
     }
 
     #[test]

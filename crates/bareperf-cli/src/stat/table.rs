@@ -66,6 +66,7 @@ fn spread(percent: Option<f64>) -> String {
 fn line(row: &Row, width: usize) -> String {
     let value = match row.quantity {
         Some(quantity) => grouped(&format!("{quantity:.*}", row.decimals)),
+        None if row.status == Status::Partial => row.status.perf_placeholder().into(),
         None => format!("<{}>", row.status.word().replace('-', " ")),
     };
     let metric = row.metric.map_or_else(String::new, |metric| {

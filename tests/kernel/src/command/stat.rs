@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::*;
 use crate::support::Gate;
-use crate::workloads::with_workload;
+use crate::workloads::{self, with_workload};
 
 fn stat(options: &str, workload: &str) -> (i32, String, String) {
     outcome(with_workload(&mut bareperf(&format!("stat {options}")), workload))
@@ -105,6 +105,15 @@ tests! {
     }
 
     #[needs(Command)]
+    fn runs_that_finished_are_reported_when_the_next_cannot_start() {
+        let folder = os::temporary_files(&[]);
+        let link = folder.path().join("once");
+        std::os::unix::fs::symlink(std::env::current_exe().unwrap(), &link).unwrap();
+        let (status, _, report) = outcome(bareperf("stat -r 3 -e faults --").arg(link).arg("--workload=remove-own-name-then-exit-5"));
+        assert!(status == 5 && report.contains("cannot run") && report.contains("mean of 1 runs"), "{report}");
+    }
+
+    #[needs(Command)]
     fn intervals_add_up_to_the_whole() {
         let report = stat("-I 20 -x, -e faults", "fault-500-five-times-slowly").2;
         let rows = rows(&report);
@@ -170,11 +179,24 @@ tests! {
         let report = outcome(bareperf("stat -e faults --").arg(&secret).arg("--workload=fault-500").uid(65534).gid(65534)).2;
         assert!(report.contains("<not permitted>") && report.contains("set-user-id"), "{report}");
 
-        // The command counts for a while, and then becomes that program.
-        let mut late = bareperf("stat -j -e faults --");
-        late.arg(std::env::current_exe().unwrap()).arg("--workload=exec").arg(&secret).arg("--workload=spin-until-lost");
-        let json: Value = outcome(late.uid(65534).gid(65534)).2.parse().unwrap();
+        // These count for a while, and then become that program.
+        let late = |options: &str| {
+            let mut command = bareperf(options);
+            command.arg(std::env::current_exe().unwrap()).arg("--workload=exec").arg(&secret).arg("--workload=spin-until-lost");
+            outcome(command.uid(65534).gid(65534)).2
+        };
+        let json: Value = late("stat -j -e faults --").parse().unwrap();
         assert!(json["status"] == "partial" && json["quantity"].as_f64() > Some(0.0), "{json}");
+        assert!(late("stat -x, -I 20 -e faults --").ends_with(",partial\n"));
+        assert!(late("record -o /dev/null --").contains("warning: only "));
+
+        let mut target = workloads::command("exec-on-a-line");
+        let mut target = target.arg(&secret).arg("--workload=spin-until-lost").stdin(Stdio::piped()).uid(65534).gid(65534).spawn().unwrap();
+        let mut child = bareperf(&format!("stat -x, -I 20 -e faults -p {}", target.id())).stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        assert!(!lines.next().unwrap().ends_with(",partial"));
+        drop(target.stdin.take());
+        assert!(lines.last().unwrap().ends_with(",partial") && child.wait().unwrap().success() && target.wait().unwrap().success());
     }
 
     #[needs(Command)]
@@ -190,7 +212,7 @@ tests! {
 
     #[needs(Command)]
     fn a_reader_that_leaves_does_not_hide_the_commands_status() {
-        for options in ["stat -e faults", "stat -e faults -I 1", "record -o /dev/null"] {
+        for options in ["stat -e faults", "stat -e faults -I 1", "record -o /dev/null -e faults:u -c 5 --folded /dev/stderr"] {
             let (reader, writer) = std::io::pipe().unwrap();
             drop(reader);
             let (status, out, _) = outcome(with_workload(&mut bareperf(options), "child-faults-500-then-exit-7").stderr(writer));
