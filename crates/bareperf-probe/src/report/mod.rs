@@ -50,7 +50,6 @@ pub struct Report {
     /// In the order of [`Site::all`].
     site_ordinals: MappedVec<usize>,
     tallies: MappedVec<TallySnapshot>,
-    tally_ordinals: MappedVec<usize>,
     entries: MappedVec<Entry>,
     /// How many entries each thread is missing. With no thread, those that were refused.
     missing: MappedVec<(Option<Tid>, u64)>,
@@ -107,18 +106,15 @@ impl Report {
     /// Adds tallies, such as those of [`Tallies::snapshot`](crate::Tallies::snapshot).
     ///
     /// # Errors
-    /// If there is no memory. None is added then.
+    /// If there is no memory.
     pub fn add_tallies(
         &mut self,
         tallies: impl IntoIterator<Item = TallySnapshot>,
     ) -> Result<(), ProbeError> {
-        let before = self.tallies.len();
-        let added = tallies.into_iter().try_for_each(|tally| self.tallies.push(tally));
-        self.tally_ordinals = added
+        tallies
+            .into_iter()
+            .try_for_each(|tally| self.tallies.push(tally))
             .map_err(ProbeError::no_memory)
-            .and_then(|()| ordinals(&self.tallies, TallySnapshot::name))
-            .inspect_err(|_| self.tallies.truncate(before))?;
-        Ok(())
     }
 
     /// Adds a history's entries, and the numbers of those that are missing.

@@ -5,7 +5,8 @@ use core::fmt::{self, Display};
 use bareperf::{NamedEvent, Ratio, Value};
 
 use super::Report;
-use crate::Site;
+use super::ordinals::ordinals;
+use crate::{Site, TallySnapshot};
 
 const EXACT: &str = "exact";
 const SCALED: &str = "scaled";
@@ -152,8 +153,10 @@ pub(super) fn each_row(
             ];
             visit(&Row { figures: &figures, ..at(branch.site) })
         }),
-        Kind::Tally => report.tallies.iter().zip(report.tally_ordinals.iter()).try_for_each(
-            |(tally, &index)| {
+        Kind::Tally => {
+            // With no memory for these, the positions tell the rows apart too.
+            let ordinals = ordinals(&report.tallies, TallySnapshot::name).unwrap_or_default();
+            report.tallies.iter().enumerate().try_for_each(|(position, tally)| {
                 let figures = [
                     whole("increments", tally.increments),
                     whole("decrements", tally.decrements),
@@ -162,9 +165,10 @@ pub(super) fn each_row(
                     real("increments_per_second", tally.increment_rate()),
                     real("decrements_per_second", tally.decrement_rate()),
                 ];
+                let index = ordinals.get(position).copied().unwrap_or(position);
                 visit(&Row { index, name: &tally.name(), figures: &figures, ..blank })
-            },
-        ),
+            })
+        }
         Kind::History => report.entries.iter().enumerate().try_for_each(|(index, entry)| {
             let figures = [whole("timestamp_ns", entry.time.as_nanos() as u64)];
             visit(&Row {

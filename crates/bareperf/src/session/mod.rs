@@ -159,6 +159,7 @@ impl Session {
         }
         let no_memory = |errno| SessionError::Memory(Error::os(Operation::Map, errno));
         let (first_outcome, group) = (self.outcomes.len(), open(events));
+        let may_miss_threads = group.as_ref().is_ok_and(Group::may_miss_threads);
         for (index, named) in events.iter().enumerate() {
             if let Some(taken) = self.position(named.name()).filter(|_| !self.has(named)) {
                 return Err(SessionError::NameTaken { index: taken });
@@ -174,7 +175,13 @@ impl Session {
                 group.as_ref().map(|_| Count::new(event, 0, Times::ZERO)).map_err(|error| *error);
             self.names.push(named.name()).map_err(no_memory)?;
             self.outcomes
-                .push(Outcome { named: named.clone(), event: *event, count, index_in_group: index })
+                .push(Outcome {
+                    named: named.clone(),
+                    event: *event,
+                    count,
+                    index_in_group: index,
+                    may_miss_threads,
+                })
                 .map_err(no_memory)?;
         }
         group.map_or(Ok(()), |group| {

@@ -11,6 +11,7 @@ pub struct Outcome {
     pub(super) event: Event,
     pub(super) count: Result<Count, Error>,
     pub(super) index_in_group: usize,
+    pub(super) may_miss_threads: bool,
 }
 
 impl Outcome {
@@ -64,7 +65,8 @@ impl fmt::Display for Outcome {
         match self.count {
             Ok(count) if self.event.is_narrowed() => write!(f, "{count} (user space only)"),
             Ok(count) => write!(f, "{count}"),
-            Err(_) => self.reason().map_or(Ok(()), |reason| reason.fmt(f)),
-        }
+            Err(_) => return self.reason().map_or(Ok(()), |reason| reason.fmt(f)),
+        }?;
+        f.write_str(if self.may_miss_threads { " (threads may be missing)" } else { "" })
     }
 }

@@ -7,12 +7,11 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 use super::{Outcome, Session};
 use crate::{ErrorKind, Value};
 
-/// `elapsed_ns`, `may_miss_threads`, and `events`: a map from each name to its outcome, in order.
+/// `elapsed_ns`, and `events`: a map from each name to its outcome, in order.
 impl Serialize for Session {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut fields = serializer.serialize_struct("Session", 3)?;
+        let mut fields = serializer.serialize_struct("Session", 2)?;
         fields.serialize_field("elapsed_ns", &(self.elapsed.as_nanos() as u64))?;
-        fields.serialize_field("may_miss_threads", &self.may_miss_threads())?;
         fields.serialize_field("events", &ByName(self))?;
         fields.end()
     }
@@ -26,13 +25,15 @@ impl Serialize for ByName<'_> {
     }
 }
 
-/// `status` (`exact`, `scaled`, `not-counted`, `not-supported`, `not-permitted` or `failed`), `value`,
-/// `quantity`, `unit`, `raw`, `time_enabled_ns`, `time_running_ns`, `narrowed` and `reason`. What is
-/// not known is none, never 0.
+/// `status`, `value`, `quantity`, `unit`, `raw`, `time_enabled_ns`, `time_running_ns`, `narrowed` and
+/// `reason`. What is not known is none, never 0. The status is `exact`, `scaled`, `partial` (threads
+/// [may be missing](Session::may_miss_threads)), `not-counted`, `not-supported`, `not-permitted` or
+/// `failed`.
 impl Serialize for Outcome {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let count = self.count.ok();
         let status = match self.count.map(|count| count.value()).map_err(|error| error.kind()) {
+            Ok(_) if self.may_miss_threads => "partial",
             Ok(Value::Exact(_)) => "exact",
             Ok(Value::Scaled(_)) => "scaled",
             Ok(_) => "not-counted",
