@@ -173,6 +173,26 @@ tests! {
         assert!(stopped.raw() > 0 && counter.read().unwrap() == stopped);
     }
 
+    #[needs(UserReads)]
+    fn a_register_that_comes_and_goes_is_read_right() {
+        let counters = ThreadCounters::open([CYCLES]).unwrap().require_user_space().unwrap();
+        let kernel = kernel_reader();
+        for enabled in [false, true, false, true] {
+            reference::set_all_enabled(enabled);
+            let (before, [count], after) = (kernel().0, counters.read_raw().unwrap(), kernel().0);
+            assert!((before..=after).contains(&count) && (before < after) == enabled, "{before} {count} {after}");
+        }
+    }
+
+    /// A region is how thread counters are reset.
+    #[needs(UserReads)]
+    fn a_new_region_is_small_at_once() {
+        let counters = ThreadCounters::open([CYCLES]).unwrap().require_user_space().unwrap();
+        spin_ms(50);
+        let ([before], [since]) = (counters.read_raw().unwrap(), counters.start().unwrap().stop().unwrap());
+        assert!(since < before / 2, "{since} after {before}");
+    }
+
     #[needs(NoUserReads)]
     fn with_user_access_off_reads_fall_back_and_say_why() {
         let counters = ThreadCounters::open([CYCLES]).unwrap();

@@ -87,6 +87,14 @@ pub fn read_words(fd: i32) -> Vec<u64> {
     bytes[..len].as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect()
 }
 
+/// Starts or stops every event that this thread opened, behind the library's back.
+pub fn set_all_enabled(enabled: bool) {
+    let option =
+        if enabled { libc::PR_TASK_PERF_EVENTS_ENABLE } else { libc::PR_TASK_PERF_EVENTS_DISABLE };
+    // SAFETY: the call touches no memory.
+    assert_eq!(unsafe { libc::prctl(option) }, 0);
+}
+
 /// The descriptors of this process's events, oldest first.
 pub fn event_fds() -> Vec<i32> {
     let is_event = |fd: &i32| {

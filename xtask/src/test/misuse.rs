@@ -10,11 +10,13 @@ use crate::shell::Run;
 const NOT_SEND: &str = "E0277";
 const BORROWED_TWICE: &str = "E0499";
 const MOVED_WHILE_BORROWED: &str = "E0505";
+const EXTRA_ARGUMENT: &str = "E0061";
 
-const CASES: [(&str, &str); 6] = [
+const CASES: [(&str, &str); 7] = [
     ("move-counters", NOT_SEND),
     ("share-counters", NOT_SEND),
     ("move-recorder", NOT_SEND),
+    ("inherit-with-registers", EXTRA_ARGUMENT),
     ("record-past-the-next", BORROWED_TWICE),
     ("record-past-its-ring", MOVED_WHILE_BORROWED),
     ("record-past-its-batch", MOVED_WHILE_BORROWED),

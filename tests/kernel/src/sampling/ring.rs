@@ -26,8 +26,11 @@ fn drained_from_another_thread(hits: u64) {
     let (word, writer) = (Watched::default(), current_tid());
     let mut sampler = sampler(watch(&word), one_page());
     let (mut seen, mut gaps, mut told, done) = (0, 0, 0, Mutex::new(false));
+    let cpus = os::allowed_cpus();
+    os::pin_to_cpu(cpus[0]);
     std::thread::scope(|scope| {
         scope.spawn(|| {
+            os::pin_to_cpu(cpus[cpus.len() - 1]);
             let (mut last, mut is_last_round) = (0, false);
             while !is_last_round {
                 is_last_round = *done.lock().unwrap();

@@ -17,6 +17,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         _threads.spawn(move || handle.unavailable(0));
     });
     let _ = (counters, handle);
+    #[cfg(misuse = "inherit-with-registers")]
+    ThreadCounters::open([Event::TASK_CLOCK], Target::calling_thread().inherit())?;
 
     let open = || Sampler::open(Event::DUMMY, Target::calling_thread(), &Sampling::period(1));
     let mut sampler = open()?;
