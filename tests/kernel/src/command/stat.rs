@@ -212,7 +212,7 @@ tests! {
 
     #[needs(Command)]
     fn a_reader_that_leaves_does_not_hide_the_commands_status() {
-        for options in ["stat -e faults", "stat -e faults -I 1", "record -o /dev/null -e faults:u -c 5 --folded /dev/stderr"] {
+        for options in ["stat -e faults", "stat -e faults -I 1", "record -o /dev/null -e faults:u -c 5 --folded /proc/self/fd/2"] {
             let (reader, writer) = std::io::pipe().unwrap();
             drop(reader);
             let (status, out, _) = outcome(with_workload(&mut bareperf(options), "child-faults-500-then-exit-7").stderr(writer));
