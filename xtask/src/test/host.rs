@@ -58,10 +58,8 @@ pub fn run_kernel_tests(report: &mut Report, filter: Option<&str>) -> Result<()>
 
     // This run has overflow checks. The slowest tests need no root, and have just run as shipped.
     let checked = crate::build::checked_tests()?.get("kernel")?;
-    let arguments = harness_arguments(
-        filter,
-        &[&super::suite::EXHAUSTIVE[..], &["faults::load", "ten_times"]].concat(),
-    );
+    let slowest = [&super::suite::EXHAUSTIVE[..], &["faults::load", "ten_times"]].concat();
+    let arguments = harness_arguments(filter, if filter.is_none() { &slowest } else { &[] });
     if is_root {
         report.tests("host, root", Command::new(checked).args(arguments).env("PATH", &path));
     } else if Command::new("sudo").args(["--non-interactive", "true"]).read().is_ok() {

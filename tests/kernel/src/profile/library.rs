@@ -172,19 +172,26 @@ tests! {
         let _directory = in_empty_directory();
         let peak = |rounds: u64| {
             let (outcome, kib) = os::captured(|| {
-                let profiler = every_fault().perf_data(format!("{rounds}.data")).start().unwrap();
+                let path = format!("{rounds}.data");
+                let profiler = every_fault().ring_bytes(256 << 10).perf_data(&path).start().unwrap();
+                let written = || fs::metadata(&path).unwrap().len();
                 for _ in 0..rounds {
+                    let before = written();
                     touch_pages_below_frames(100, 100);
-                    thread::sleep(std::time::Duration::from_millis(5));
+                    // However slow the reader is, it gets every round's frames.
+                    while written() < before + 100 * 100 * 8 {
+                        nap();
+                    }
                 }
                 // Looking up symbols takes the same memory each time, and could hide any growth.
                 println!("{}", peak_memory_kib());
-                assert!(profiler.finish().unwrap().samples() > 30 * rounds);
+                assert!(profiler.finish().unwrap().samples() >= 100 * rounds);
             });
             assert_eq!(outcome, os::Outcome::Exited(0), "{kib}");
             kib.trim().parse::<f64>().unwrap()
         };
         let (short, long) = (peak(15), peak(150));
+        println!("{short} KiB, and then {long}");
         assert!(long <= 1.2 * short, "{short} KiB, and then {long}");
     }
 }
