@@ -10,7 +10,7 @@ use crate::{Table, TableError, TableEvent};
 
 /// Where each term goes, for a machine that has no PMU to say so. AMD's event code has more bits
 /// than Intel's, and Intel's unit mask more than AMD's; neither's tables use the other's.
-const X86_FORMATS: &[(&str, &str)] = &[
+pub(crate) const X86_FORMATS: &[(&str, &str)] = &[
     ("event", "config:0-7,32-35"),
     ("umask", "config:8-15,40-47"),
     ("edge", "config:18"),
@@ -62,10 +62,12 @@ impl Table {
         let has_big_cores = self.events.iter().any(|event| event.cores == Cores::Intel("cpu_core"));
         for pmu in &pmus {
             let mut taken = BTreeSet::new();
-            // A PMU may publish no events of its own.
-            let _ = base.list(Root::Pmus, &[pmu, "events"], &mut |name| {
-                _ = taken.insert(name.to_lowercase())
-            });
+            // Between slashes a term comes before an event of its name. Either folder may be missing.
+            for folder in ["events", "format"] {
+                let _ = base.list(Root::Pmus, &[pmu, folder], &mut |name| {
+                    _ = taken.insert(name.to_lowercase())
+                });
+            }
             for event in self
                 .events
                 .iter()

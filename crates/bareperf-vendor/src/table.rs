@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::definition::{self, Entry, text};
 use crate::file::{json_files, read_json};
 use crate::locate::{self, Source};
+use crate::overlay::X86_FORMATS;
 use crate::{CpuId, TableError, TermsError};
 
 const HYBRID_PMUS: [&str; 3] = ["cpu_core", "cpu_atom", "cpu_lowpower"];
@@ -146,13 +147,7 @@ impl Table {
         cores: Cores,
         terms: Result<(String, u64), String>,
     ) {
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-        let terms = match terms {
-            Ok(_) if name.len() > MAX_NAME || !name.bytes().all(is_plain) => {
-                Err("its name cannot be written in a list of events".into())
-            }
-            terms => terms,
-        };
+        let terms = terms.and_then(|terms| check_name(&name).map(|()| terms).map_err(String::from));
         let description =
             description.unwrap_or_default().split_whitespace().collect::<Vec<&str>>().join(" ");
         let code = terms.as_ref().map_or(0, |(_, code)| *code);
@@ -243,6 +238,19 @@ impl Table {
                 terms,
             );
         }
+        Ok(())
+    }
+}
+
+/// The name becomes a file among a PMU's events, and a word between slashes.
+fn check_name(name: &str) -> Result<(), &'static str> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    let is_term = X86_FORMATS.iter().any(|(term, _)| *term == name);
+    if name.len() > MAX_NAME || !name.bytes().all(is_plain) {
+        Err("its name cannot be written in a list of events")
+    } else if is_term || bareperf_core::names::is_reserved(name) {
+        Err("its name has another meaning for a PMU; write its terms instead")
+    } else {
         Ok(())
     }
 }

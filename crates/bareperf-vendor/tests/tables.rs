@@ -252,3 +252,11 @@ fn a_broken_file_is_named_with_the_cause() {
         assert!(error.path().ends_with(name) && error.to_string().contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_name_that_means_something_else_to_a_pmu_is_refused() {
+    for name in ["ldlat", "config", "loads.unit"] {
+        let table = load(&format!(r#"[{{"EventName": "{name}", "EventCode": "0x1c0"}}]"#));
+        assert!(refusal(&table, name).contains("another meaning"), "{name}");
+    }
+}

@@ -134,10 +134,9 @@ pub fn vendor_tables(input: &[u8]) -> bool {
     for event in table.events() {
         let is_unique =
             table.events().iter().filter(|other| other.name() == event.name()).count() == 1;
-        if let (Ok(terms), Some(by_name), true) =
-            (event.terms(), attr(&format!("cpu/{}/", event.name())), is_unique)
-        {
-            assert_eq!(Some(by_name), attr(&format!("cpu/{terms}/")), "{}", event.name());
+        if let (Ok(terms), true) = (event.terms(), is_unique) {
+            let name = event.name();
+            assert_eq!(attr(&format!("cpu/{name}/")), attr(&format!("cpu/{terms}/")), "{name}");
         }
     }
     true

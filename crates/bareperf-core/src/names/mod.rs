@@ -21,3 +21,10 @@ pub use named_event::NamedEvent;
 #[doc(hidden)]
 pub use resolve::split;
 pub use resolve::{resolve, resolve_one};
+
+/// Whether no PMU's event can have this name, since it means something else there.
+#[doc(hidden)]
+#[must_use]
+pub fn is_reserved(name: &str) -> bool {
+    !lookup::is_event_file(name) || terms::COMMON.iter().any(|term| term.eq_ignore_ascii_case(name))
+}
