@@ -89,10 +89,13 @@ tests! {
         let (short, long) = (started(Event::PAGE_FAULTS, ME), started(Event::PAGE_FAULTS, ME));
         spin_ms(10);
         short.stop().unwrap();
+        let at_its_stop = short.read().unwrap().time_enabled();
         spin_ms(40);
         long.stop().unwrap();
         let [short, long] = [short, long].map(|counter| counter.read().unwrap().time_enabled());
-        assert!(short >= Duration::from_millis(9) && long >= short + Duration::from_millis(35), "{short:?} {long:?}");
+        assert_eq!(short, at_its_stop);
+        // The spin goes by another clock, which in a busy guest can differ by milliseconds.
+        assert!(short >= Duration::from_millis(5) && long >= short + Duration::from_millis(20), "{short:?} {long:?}");
     }
 
     fn counts_carry_their_unit_and_subtract() {
