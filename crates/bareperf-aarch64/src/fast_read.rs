@@ -85,6 +85,30 @@ pub unsafe fn read_timed<const TABLE: usize>(base: *const u8, slot: usize) -> Op
     }
 }
 
+/// Always `None`: no register is safe on mixed cores.
+///
+/// # Safety
+/// As on x86_64.
+#[inline(always)]
+pub unsafe fn read_hybrid_count<const TABLE: usize, const GAP: usize>(
+    _: *const u8,
+    _: usize,
+) -> Option<u64> {
+    None
+}
+
+/// Always `None`, like [`read_hybrid_count`].
+///
+/// # Safety
+/// As on x86_64.
+#[inline(always)]
+pub unsafe fn read_hybrid_timed<const TABLE: usize, const GAP: usize>(
+    _: *const u8,
+    _: usize,
+) -> Option<(u64, Times)> {
+    None
+}
+
 #[inline(always)]
 unsafe fn page_of<const TABLE: usize>(base: *const u8, slot: usize) -> *const Page {
     // SAFETY: the caller vouches for the table.

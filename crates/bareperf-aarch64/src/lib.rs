@@ -12,7 +12,7 @@ mod register;
 
 use aarch64_cpu::asm::barrier;
 use aarch64_cpu::registers::{CNTVCT_EL0, Readable};
-pub use fast_read::{read_count, read_counts, read_timed};
+pub use fast_read::{read_count, read_counts, read_hybrid_count, read_hybrid_timed, read_timed};
 pub use register::Register;
 
 /// The register width for which the fast read is specialised. The kernel extends it to 64 bits.

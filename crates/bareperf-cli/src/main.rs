@@ -1,6 +1,7 @@
 //! The `bareperf` command.
 
 mod catalog;
+mod defined_probes;
 mod detached;
 mod doctor;
 mod explain;
@@ -50,6 +51,10 @@ fn bad_input(message: impl ToString) -> anyhow::Error {
     BadInput(message.to_string()).into()
 }
 
+fn status_after(error: &anyhow::Error) -> u8 {
+    if error.is::<BadInput>() { 2 } else { 1 }
+}
+
 /// A reader such as `head` may leave once it has seen enough, which is no failure.
 fn unless_reader_left(written: Result<()>) -> Result<()> {
     written.or_else(|error| match error.downcast_ref::<std::io::Error>() {
@@ -70,6 +75,6 @@ fn main() -> ExitCode {
     };
     result.unwrap_or_else(|error| {
         text::tell(format_args!("bareperf: {error:#}\n"));
-        ExitCode::from(if error.is::<BadInput>() { 2 } else { 1 })
+        status_after(&error).into()
     })
 }

@@ -1,12 +1,40 @@
-//! Signals and limits, which std does not cover.
+//! Signals, limits and mounts, which std does not cover.
 
 #![allow(unsafe_code, reason = "calls into libc")]
 
 use std::io;
 use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+
+/// The signals whose action this process changes, with whether each was ignored at its start.
+static CHANGED_SIGNALS: [(i32, AtomicBool); 2] =
+    [(libc::SIGPIPE, AtomicBool::new(false)), (libc::SIGCHLD, AtomicBool::new(false))];
+
+/// Rust's runtime ignores SIGPIPE before `main`, so this has to run earlier still.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn note_ignored_signals() {
+        for (signal, was_ignored) in &CHANGED_SIGNALS {
+            was_ignored.store(is_ignored(*signal), Relaxed);
+        }
+    }
+    note_ignored_signals
+};
+
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeros is a valid action, which the call fills.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
 
 /// A request to stop.
 #[derive(Clone, Copy, Debug)]
@@ -43,10 +71,8 @@ impl Supervisor {
         unsafe {
             let mut this: Self = std::mem::zeroed();
             for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGCHLD] {
-                let mut action: libc::sigaction = std::mem::zeroed();
-                check(libc::sigaction(signal, std::ptr::null(), &mut action))?;
                 // As under nohup, a signal that was ignored stays so.
-                if action.sa_sigaction != libc::SIG_IGN || signal == libc::SIGCHLD {
+                if !is_ignored(signal) || signal == libc::SIGCHLD {
                     check(libc::sigaddset(&mut this.awaited, signal))?;
                 }
             }
@@ -65,9 +91,14 @@ impl Supervisor {
 
     /// Starts a command with the signals and limits that this process began with.
     pub fn spawn(self, command: &mut Command) -> io::Result<Child> {
-        // SAFETY: both calls are async-signal-safe, and read only the closure's own copies.
+        // SAFETY: the calls are async-signal-safe, and read only atomics and the closure's own copies.
         unsafe {
             command.pre_exec(move || {
+                for (signal, was_ignored) in &CHANGED_SIGNALS {
+                    let action =
+                        if was_ignored.load(Relaxed) { libc::SIG_IGN } else { libc::SIG_DFL };
+                    libc::signal(*signal, action);
+                }
                 check(libc::setrlimit(libc::RLIMIT_NOFILE, &self.files_before))?;
                 check(libc::sigprocmask(libc::SIG_SETMASK, &self.mask_before, std::ptr::null_mut()))
             })
@@ -110,4 +141,19 @@ pub fn clock_tick() -> Duration {
     // SAFETY: the call touches no memory.
     let per_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) };
     Duration::from_secs(1) / u32::try_from(per_second).unwrap_or(100).max(1)
+}
+
+/// The root of a tracefs that appears in no directory, and goes with the descriptor. Needs Linux 5.2.
+pub fn private_tracefs() -> io::Result<OwnedFd> {
+    const CLOEXEC: usize = 1;
+    const FSCONFIG_CMD_CREATE: usize = 6;
+    // SAFETY: the kernel only reads the name. Each descriptor is new, and nothing else owns it.
+    unsafe {
+        let owned = |fd: i64| check(fd as i32).map(|()| OwnedFd::from_raw_fd(fd as i32));
+        let context = owned(libc::syscall(libc::SYS_fsopen, c"tracefs".as_ptr(), CLOEXEC))?;
+        let (context, none) = (context.as_raw_fd(), 0usize);
+        check(libc::syscall(libc::SYS_fsconfig, context, FSCONFIG_CMD_CREATE, none, none, none)
+            as i32)?;
+        owned(libc::syscall(libc::SYS_fsmount, context, CLOEXEC, none))
+    }
 }

@@ -1,68 +1,18 @@
 //! A count with the times that say how far to trust it.
 
 use core::fmt;
-use core::ops::Sub;
+use core::ops::{Add, AddAssign, Sub};
 use core::time::Duration;
 
 use crate::abi::Times;
-use crate::{Event, Unit};
-
-/// How often an event happened, and whether that is known exactly.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Value {
-    /// The event was counted the whole time.
-    Exact(u64),
-    /// An estimate: the event shared its counter, and the part seen was scaled to the whole time.
-    /// An estimate beyond `u64::MAX` stops there; [`Count::quantity`] has its full size.
-    Scaled(u64),
-    /// The event never held a counter, so nothing is known. This is not 0.
-    NotCounted,
-}
-
-impl Value {
-    /// The count, or its estimate.
-    #[inline]
-    #[must_use]
-    pub const fn estimate(self) -> Option<u64> {
-        match self {
-            Self::Exact(count) | Self::Scaled(count) => Some(count),
-            Self::NotCounted => None,
-        }
-    }
-
-    /// The count, unless it is an estimate.
-    #[inline]
-    #[must_use]
-    pub const fn exact(self) -> Option<u64> {
-        match self {
-            Self::Exact(count) => Some(count),
-            Self::Scaled(_) | Self::NotCounted => None,
-        }
-    }
-}
-
-/// The number, with `~` before an estimate; or `not counted`.
-impl fmt::Display for Value {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Exact(count) => count.fmt(f),
-            Self::Scaled(estimate) => {
-                // Written in one piece, so that width and alignment apply.
-                let mut text = heapless::String::<21>::new();
-                fmt::Write::write_fmt(&mut text, format_args!("~{estimate}"))?;
-                f.pad(&text)
-            }
-            Self::NotCounted => f.pad("not counted"),
-        }
-    }
-}
+use crate::{Event, Status, Unit, Value};
 
 /// A raw count, how long its event was enabled, and how long it really ran.
 ///
 /// The two times differ when more events are open than the CPU has counters, and the kernel
 /// multiplexes them. To measure a stretch, subtract two counts and then ask for the value: the
-/// stretch is scaled by its own times.
+/// stretch is scaled by its own times. Adding stretches of one event joins them again. For counts
+/// from different threads, CPUs or processes, use a [`Total`](crate::Total).
 ///
 /// ```
 /// use bareperf_core::{Count, Event, Value, abi::Times};
@@ -72,13 +22,17 @@ impl fmt::Display for Value {
 /// assert_eq!(count.value().to_string(), "~3000");
 /// assert_eq!(count.to_string(), "3000 (scaled from 33.3%)");
 /// assert_eq!((count - count).value(), Value::NotCounted);
+/// assert_eq!((count + count).value(), Value::Scaled(6000));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Count {
     raw: u64,
     pub(crate) times: Times,
-    scale: f64,
+    pub(crate) scale: f64,
     unit: Unit,
+    /// Not 0 if something may be missing that the times do not show. A `bool` would have spare values
+    /// for `Result` to use, and the read for hot loops would then copy the count in small pieces.
+    partial: u8,
 }
 
 impl Count {
@@ -86,7 +40,16 @@ impl Count {
     #[inline]
     #[must_use]
     pub const fn new(event: &Event, raw: u64, times: Times) -> Self {
-        Self { raw, times, scale: event.scale(), unit: event.unit() }
+        Self { raw, times, scale: event.scale(), unit: event.unit(), partial: 0 }
+    }
+
+    /// The same count, marked as [partial](Value::Partial) if `is_partial`.
+    #[doc(hidden)]
+    #[inline]
+    #[must_use]
+    pub const fn partial_if(mut self, is_partial: bool) -> Self {
+        self.partial |= is_partial as u8;
+        self
     }
 
     /// What the counter saw while it ran. With multiplexing this is only part of the whole.
@@ -121,17 +84,28 @@ impl Count {
     #[inline]
     #[must_use]
     pub fn value(&self) -> Value {
+        self.estimate()
+            .map_or(Value::NotCounted, |number| Value::with_status(number, self.status()))
+    }
+
+    /// How far the value can be trusted.
+    #[inline]
+    #[must_use]
+    pub fn status(&self) -> Status {
         match self.estimate() {
-            None => Value::NotCounted,
-            Some(_) if self.times.is_whole() => Value::Exact(self.raw),
-            Some(estimate) => Value::Scaled(u64::try_from(estimate).unwrap_or(u64::MAX)),
+            None => Status::NotCounted,
+            Some(_) if self.is_partial() => Status::Partial,
+            Some(_) if self.times.is_whole() => Status::Exact,
+            Some(_) => Status::Scaled,
         }
     }
 
     /// The value in its [`unit`](Self::unit): scaled for multiplexing, then by the event's scale.
+    /// `None` where the value has no [estimate](Value::estimate).
     #[must_use]
     pub fn quantity(&self) -> Option<f64> {
-        self.estimate().map(|estimate| estimate as f64 * self.scale)
+        let estimate = self.estimate()?;
+        (!self.is_partial()).then_some(estimate as f64 * self.scale)
     }
 
     /// The unit of [`quantity`](Self::quantity).
@@ -144,10 +118,10 @@ impl Count {
     /// The share of its enabled time in which the event was counted, from 0 to 1.
     #[must_use]
     pub fn running_fraction(&self) -> f64 {
-        match self.value() {
-            Value::Exact(_) => 1.0,
-            Value::Scaled(_) => self.times.running as f64 / self.times.enabled as f64,
-            Value::NotCounted => 0.0,
+        match self.estimate() {
+            None => 0.0,
+            Some(_) if self.times.is_whole() => 1.0,
+            Some(_) => self.times.running as f64 / self.times.enabled as f64,
         }
     }
 
@@ -157,9 +131,41 @@ impl Count {
     #[must_use]
     pub fn checked_sub(self, earlier: Self) -> Option<Self> {
         let raw = self.raw.checked_sub(earlier.raw)?;
-        let same_measure =
-            self.scale.to_bits() == earlier.scale.to_bits() && self.unit == earlier.unit;
-        same_measure.then(|| Self { raw, times: self.times.since(earlier.times), ..self })
+        let difference = Self { raw, times: self.times.since(earlier.times), ..self };
+        self.has_measure_of(&earlier).then_some(difference.partial_if(earlier.is_partial()))
+    }
+
+    /// Both stretches together. `None` if the sum overflows, or they differ in scale or unit.
+    #[inline]
+    #[must_use]
+    pub fn checked_add(self, other: Self) -> Option<Self> {
+        // One stretch's surplus of running time must not hide what the other lacks.
+        let enabled = |times: Times| times.enabled.max(times.running);
+        let sum = Self {
+            raw: self.raw.checked_add(other.raw)?,
+            times: Times {
+                enabled: enabled(self.times).checked_add(enabled(other.times))?,
+                running: self.times.running.checked_add(other.times.running)?,
+            },
+            ..self
+        };
+        self.has_measure_of(&other).then_some(sum.partial_if(other.is_partial()))
+    }
+
+    #[inline]
+    pub(crate) fn is_partial(&self) -> bool {
+        self.partial != 0
+    }
+
+    #[inline]
+    fn has_measure_of(&self, other: &Self) -> bool {
+        self.scale.to_bits() == other.scale.to_bits() && self.unit == other.unit
+    }
+
+    /// Not counted, and partial in any sum that it goes into.
+    #[inline]
+    const fn unknown(self) -> Self {
+        Self { raw: 0, times: Times::ZERO, partial: 1, ..self }
     }
 
     #[inline]
@@ -182,7 +188,25 @@ impl Sub for Count {
 
     #[inline]
     fn sub(self, earlier: Self) -> Self {
-        self.checked_sub(earlier).unwrap_or(Self { raw: 0, times: Times::ZERO, ..self })
+        self.checked_sub(earlier).unwrap_or(self.unknown())
+    }
+}
+
+/// [`Count::checked_add`], with a result that is [`Value::NotCounted`] where that gives `None`. Any
+/// sum that such a result goes into is partial.
+impl Add for Count {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        self.checked_add(other).unwrap_or(self.unknown())
+    }
+}
+
+impl AddAssign for Count {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
     }
 }
 
@@ -196,7 +220,7 @@ impl fmt::Display for Count {
                 u128::from(self.times.running) * 1000 / u128::from(self.times.enabled.max(1));
             write!(f, " (scaled from {}.{}%)", permille / 10, permille % 10)?;
         }
-        Ok(())
+        f.write_str(if self.is_partial() { " (partial)" } else { "" })
     }
 }
 

@@ -2,11 +2,14 @@
 
 #![allow(unsafe_code, reason = "system calls on an event")]
 
+use core::mem::MaybeUninit;
+
 use bareperf_core::abi::Attr;
-use bareperf_core::{BpfProgramId, Cpu, EventId, Tid};
+use bareperf_core::{BpfProgramId, Cpu, EventId, ReadFormat, Tid};
 
 use crate::errno::{Errno, syscall, uninterrupted};
 use crate::fd::Fd;
+use crate::ownership::OwnedEvent;
 
 const FLAG_PID_CGROUP: usize = 1 << 2;
 const FLAG_FD_CLOEXEC: usize = 1 << 3;
@@ -17,7 +20,6 @@ const REFRESH: usize = 0x2402;
 const PERIOD: usize = 0x4008_2404;
 const SET_OUTPUT: usize = 0x2405;
 const SET_FILTER: usize = 0x4008_2406;
-const ID: usize = 0x8008_2407;
 const SET_BPF: usize = 0x4004_2408;
 const PAUSE_OUTPUT: usize = 0x4004_2409;
 const QUERY_BPF: usize = 0xc008_240a;
@@ -50,9 +52,10 @@ impl Subject {
     }
 }
 
-/// An open event.
+/// An open event. If the host process has closed or replaced the descriptor, every call gives
+/// `EBADF`, and drop leaves the number alone.
 #[derive(Debug)]
-pub struct EventFd(Fd);
+pub struct EventFd(OwnedEvent);
 
 impl EventFd {
     /// Opens an event, in the group of `leader` if there is one.
@@ -76,19 +79,36 @@ impl EventFd {
         let flags = FLAG_FD_CLOEXEC
             | if matches!(subject, Subject::Cgroup(_)) { FLAG_PID_CGROUP } else { 0 };
         let cpu = cpu.map_or(Ok(-1), |cpu| i32::try_from(cpu.get()).map_err(|_| Errno::EINVAL))?;
-        let leader = leader.map_or(-1, |leader| leader.0.raw());
+        let leader = leader.map_or(-1, |leader| leader.number());
         attr.size = Attr::EMPTY.size;
         let attr = core::ptr::from_mut(attr);
         // SAFETY: the kernel reads `size` bytes of the structure, and writes only its `size`.
-        uninterrupted(|| unsafe { syscall!(perf_event_open, attr, pid, cpu, leader, flags) })
-            .map(|number| Self(Fd::adopt(number)))
+        let number =
+            uninterrupted(|| unsafe { syscall!(perf_event_open, attr, pid, cpu, leader, flags) })?;
+        OwnedEvent::new(Fd::adopt(number)).map(Self)
     }
 
-    /// The descriptor.
+    /// The descriptor's number.
     #[inline]
     #[must_use]
-    pub fn fd(&self) -> &Fd {
-        &self.0
+    pub fn number(&self) -> i32 {
+        self.0.number()
+    }
+
+    /// The descriptor, if it is still this event's.
+    #[inline]
+    pub fn checked(&self) -> Result<&Fd, Errno> {
+        self.0.checked()
+    }
+
+    /// Reads once. `format` is the one that the event was opened with.
+    #[inline(always)]
+    pub fn read<'b>(
+        &self,
+        format: ReadFormat,
+        buffer: &'b mut [MaybeUninit<u8>],
+    ) -> Result<&'b [u8], Errno> {
+        self.0.read(format, buffer)
     }
 
     /// Starts the event. On a leader, this starts the members too, since they stay enabled.
@@ -110,7 +130,7 @@ impl EventFd {
 
     /// Sends this event's records to the ring of `owner`.
     pub fn share_ring_of(&self, owner: &Self) -> Result<(), Errno> {
-        self.control(SET_OUTPUT, owner.0.raw() as usize)
+        self.control(SET_OUTPUT, owner.checked()?.raw() as usize)
     }
 
     /// Attaches a BPF program, for good.
@@ -142,10 +162,9 @@ impl EventFd {
     }
 
     /// The id that the event's records carry.
-    pub fn id(&self) -> Result<EventId, Errno> {
-        let mut id = 0u64;
-        // SAFETY: the kernel writes one 64-bit word.
-        unsafe { self.exchange(ID, (&raw mut id).cast_const()) }.map(|()| EventId::new(id))
+    #[must_use]
+    pub fn id(&self) -> EventId {
+        self.0.id()
     }
 
     /// The programs on this event's tracepoint, whoever attached them.
@@ -174,25 +193,28 @@ impl EventFd {
         const O_ASYNC: usize = 0o20_000;
         // To the kernel, 0 is no owner at all.
         let owner = [F_OWNER_TID, Some(thread.get()).filter(|tid| *tid != 0).ok_or(Errno::ESRCH)?];
+        let fd = self.checked()?.raw();
         // SAFETY: the kernel reads one `struct f_owner_ex`, which is two 32-bit words.
         unsafe {
-            syscall!(fcntl, self.0.raw(), F_SETSIG, signal)?;
-            syscall!(fcntl, self.0.raw(), F_SETOWN_EX, owner.as_ptr())?;
-            syscall!(fcntl, self.0.raw(), F_SETFL, O_ASYNC).map(drop)
+            syscall!(fcntl, fd, F_SETSIG, signal)?;
+            syscall!(fcntl, fd, F_SETOWN_EX, owner.as_ptr())?;
+            syscall!(fcntl, fd, F_SETFL, O_ASYNC).map(drop)
         }
     }
 
     /// # Safety
     /// `argument` must be valid for all that the request reads and writes.
     unsafe fn exchange<T>(&self, request: usize, argument: *const T) -> Result<(), Errno> {
+        let fd = self.checked()?.raw();
         // SAFETY: the caller's promise.
-        uninterrupted(|| unsafe { syscall!(ioctl, self.0.raw(), request, argument) }).map(drop)
+        uninterrupted(|| unsafe { syscall!(ioctl, fd, request, argument) }).map(drop)
     }
 
     /// An ioctl whose argument is a plain number.
     #[inline]
     fn control(&self, request: usize, argument: usize) -> Result<(), Errno> {
+        let fd = self.checked()?.raw();
         // SAFETY: every caller passes a request that touches no memory of this process.
-        uninterrupted(|| unsafe { syscall!(ioctl, self.0.raw(), request, argument) }).map(drop)
+        uninterrupted(|| unsafe { syscall!(ioctl, fd, request, argument) }).map(drop)
     }
 }

@@ -39,25 +39,39 @@ impl Fd {
         uninterrupted(|| unsafe { syscall!(read, self.0, buffer.as_mut_ptr(), buffer.len()) })
     }
 
-    /// Reads once into memory that need not be cleared first.
-    #[inline]
-    pub fn read_uninit<'b>(&self, buffer: &'b mut [MaybeUninit<u8>]) -> Result<&'b [u8], Errno> {
+    /// Reads once into memory that need not be cleared first. It is made in line, because a return
+    /// after a system call is often mispredicted.
+    #[inline(always)]
+    pub(crate) fn read_uninit<'b>(
+        &self,
+        buffer: &'b mut [MaybeUninit<u8>],
+    ) -> Result<&'b [u8], Errno> {
         // SAFETY: the kernel writes at most `len` bytes to the buffer, and returns how many it
         // wrote. Those are then initialised.
         unsafe {
-            let len = uninterrupted(|| syscall!(read, self.0, buffer.as_mut_ptr(), buffer.len()))?;
+            let len = syscall!(read, self.0, buffer.as_mut_ptr(), buffer.len())?;
             Ok(core::slice::from_raw_parts(buffer.as_ptr().cast(), len.min(buffer.len())))
         }
     }
 
-    /// One read of whole words, made in line: a return after a system call is often mispredicted.
-    /// A failure reads nothing.
-    #[inline(always)]
-    pub fn read_words<'b>(&self, buffer: &'b mut [MaybeUninit<u64>]) -> &'b [u64] {
-        // SAFETY: as in `read_uninit`.
-        unsafe {
-            let len = syscall!(read, self.0, buffer.as_mut_ptr(), size_of_val(buffer)).unwrap_or(0);
-            core::slice::from_raw_parts(buffer.as_ptr().cast(), (len / 8).min(buffer.len()))
+    /// Moves the file's position back, if it has one.
+    pub(crate) fn unread(&self, bytes: usize) {
+        const SEEK_CUR: usize = 1;
+        // SAFETY: the call touches no memory.
+        let _ = unsafe { syscall!(lseek, self.0, bytes.wrapping_neg(), SEEK_CUR) };
+    }
+
+    /// The same file under a number that is at least `floor`.
+    pub(crate) fn raised_to(self, floor: u32) -> Result<Self, Errno> {
+        const F_DUPFD_CLOEXEC: usize = 1030;
+        if self.0.cast_unsigned() >= floor {
+            return Ok(self);
+        }
+        // SAFETY: the call touches no memory.
+        match unsafe { syscall!(fcntl, self.0, F_DUPFD_CLOEXEC, floor) } {
+            // The floor itself is past the limit of open files.
+            Err(Errno::EINVAL) => Err(Errno::EMFILE),
+            raised => raised.map(Self::adopt),
         }
     }
 

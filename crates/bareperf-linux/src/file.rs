@@ -45,6 +45,41 @@ pub fn read<'b>(base: &str, components: &[&str], buffer: &'b mut [u8]) -> Result
     }
 }
 
+/// Calls `visit` with the start of each line, up to 160 bytes.
+pub fn lines(base: &str, components: &[&str], visit: &mut dyn FnMut(&[u8])) -> Result<(), Errno> {
+    let file = open(base, components)?;
+    let mut line = heapless::Vec::<u8, 160>::new();
+    let mut buffer = [0; 512];
+    while let len @ 1.. = file.read(&mut buffer)? {
+        for byte in buffer.iter().take(len) {
+            if *byte == b'\n' {
+                visit(&line);
+                line.clear();
+            } else {
+                let _ = line.push(*byte);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether `/proc` belongs to another pid namespace, so that its numbers mean other processes.
+pub fn proc_is_foreign() -> Result<bool, Errno> {
+    // That line has a process's id in each namespace, from that of `/proc` down to its own.
+    let mut has_several_ids = false;
+    let read = lines("/proc/self/status", &[], &mut |line| {
+        if let Some(ids) = line.strip_prefix(b"NSpid:\t") {
+            has_several_ids = ids.contains(&b'\t');
+        }
+    });
+    match read {
+        Ok(()) => Ok(has_several_ids),
+        // A mounted `/proc` with no entry for us is that of a namespace which we are not in.
+        Err(Errno::ENOENT) => Ok(open("/proc/1", &[]).is_ok()),
+        Err(errno) => Err(errno),
+    }
+}
+
 /// The value of a sysctl under `kernel.`, if it can be read.
 #[must_use]
 pub fn kernel_setting(name: &str) -> Option<i32> {

@@ -29,6 +29,7 @@ mod fork;
 pub mod heap;
 mod mapped_vec;
 mod mapping;
+pub mod ownership;
 mod poll;
 pub mod process;
 mod ring;

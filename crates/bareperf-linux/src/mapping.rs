@@ -88,6 +88,13 @@ impl Anonymous {
         self.start
     }
 
+    /// The start, loaded anew. So the compiler need not keep an earlier load in a register.
+    #[inline(always)]
+    pub(crate) fn start_again(&self) -> NonNull<u8> {
+        // SAFETY: a reference is valid for reads.
+        unsafe { core::ptr::read_volatile(&self.start) }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.len
     }

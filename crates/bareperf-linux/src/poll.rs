@@ -5,7 +5,7 @@
 use core::time::Duration;
 
 use crate::errno::syscall;
-use crate::{Errno, Fd};
+use crate::{Errno, EventFd};
 
 const POLLIN: i16 = 1;
 
@@ -21,8 +21,8 @@ pub struct PollFd {
 impl PollFd {
     /// Waits for input.
     #[must_use]
-    pub fn new(fd: &Fd) -> Self {
-        Self { fd: fd.raw(), events: POLLIN, revents: 0 }
+    pub fn new(event: &EventFd) -> Self {
+        Self { fd: event.number(), events: POLLIN, revents: 0 }
     }
 
     /// Whether it has hung up, and is no longer watched.

@@ -7,11 +7,15 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Release};
 use core::time::Duration;
 
+use bareperf_core::EventId;
 use bareperf_core::abi::Page;
 
 use crate::errno::syscall;
 use crate::mapping::{self, Protection};
 use crate::{Errno, EventFd, ProcessToken, process};
+
+/// Room for any record that has no fields of varying size, and for a `LOST` record before it.
+const ROOM_FOR_A_SMALL_RECORD: u64 = 192;
 
 /// The two pieces of a stretch of the ring.
 pub type Pieces<'a> = (&'a [u8], &'a [u8]);
@@ -35,6 +39,9 @@ pub struct Ring {
     /// Everything before this position has been handed back to the kernel.
     tail: u64,
     is_paused: bool,
+    /// Whether it has been paused, or too full for a small record.
+    was_closed: bool,
+    event: EventId,
     process: ProcessToken,
 }
 
@@ -45,7 +52,11 @@ unsafe impl Sync for Ring {}
 
 impl Ring {
     /// Maps a ring of at least `bytes`: a power of two, and at least one page.
-    pub fn map(event: &EventFd, bytes: usize, direction: Direction) -> Result<Self, Errno> {
+    ///
+    /// # Safety
+    /// The event must never get another ring, through which the kernel could be let at records that
+    /// this one has lent. It must have `write_backward` exactly if the direction is backward.
+    pub unsafe fn map(event: &EventFd, bytes: usize, direction: Direction) -> Result<Self, Errno> {
         let (process, page_size) = (ProcessToken::new()?, process::page_size());
         let data_size = bytes.max(page_size).checked_next_power_of_two().ok_or(Errno::ENOMEM)?;
         // The kernel respects the tail only where the reader can write it.
@@ -54,8 +65,18 @@ impl Ring {
         } else {
             Protection::ReadOnly
         };
-        let page = mapping::map_event(event.fd(), page_size + data_size, protection)?.cast();
-        Ok(Self { page, page_size, data_size, direction, tail: 0, is_paused: false, process })
+        let page = mapping::map_event(event.checked()?, page_size + data_size, protection)?.cast();
+        Ok(Self {
+            page,
+            page_size,
+            data_size,
+            direction,
+            tail: 0,
+            is_paused: false,
+            was_closed: false,
+            event: event.id(),
+            process,
+        })
     }
 
     /// The bytes that it holds.
@@ -94,16 +115,41 @@ impl Ring {
     #[inline]
     pub fn consume(&mut self, bytes: usize) {
         if let Some(head) = self.head(Direction::Forward) {
+            let old_tail = self.tail;
             self.tail = self.tail.wrapping_add(head.wrapping_sub(self.tail).min(bytes as u64));
             // SAFETY: the page is mapped writable, and the kernel loads this word atomically.
             unsafe { AtomicU64::from_ptr(&raw mut (*self.page.as_ptr()).data_tail) }
                 .store(self.tail, Release);
+            // The kernel went by the old tail until just now.
+            self.was_closed |= self.is_full_from(old_tail);
         }
+    }
+
+    /// Whether even a small record may have been dropped or overwritten, since the ring was mapped or
+    /// [`forget_losses`](Self::forget_losses).
+    #[must_use]
+    pub fn may_lack_small_records(&self) -> bool {
+        self.was_closed || self.direction == Direction::Backward || self.is_full_from(self.tail)
+    }
+
+    /// See [`may_lack_small_records`](Self::may_lack_small_records).
+    pub fn forget_losses(&mut self) {
+        self.was_closed = self.is_paused;
+    }
+
+    #[inline]
+    fn is_full_from(&self, tail: u64) -> bool {
+        let limit = self.data_size as u64 - ROOM_FOR_A_SMALL_RECORD;
+        self.head(Direction::Forward).is_some_and(|head| head.wrapping_sub(tail) > limit)
     }
 
     /// Makes the kernel drop new records and count them as lost, or write them again.
     pub fn set_paused(&mut self, event: &EventFd, paused: bool) -> Result<(), Errno> {
+        if event.id() != self.event {
+            return Err(Errno::EINVAL);
+        }
         event.pause_output(paused)?;
+        self.was_closed |= paused;
         if paused && !self.is_paused && self.direction == Direction::Backward {
             wait_for_writers();
         }

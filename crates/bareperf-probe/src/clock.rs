@@ -69,7 +69,8 @@ impl Clock {
 /// Many virtual machines hide that the rate is steady, while their kernel keeps time by it.
 fn kernel_trusts_the_counter() -> bool {
     const CLOCK_SOURCE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
-    file::read(CLOCK_SOURCE, &[], &mut [0; 16]).is_ok_and(|name| name == b"tsc\n")
+    // It has the second name for a second or two after boot, until the kernel has refined its rate.
+    matches!(file::read(CLOCK_SOURCE, &[], &mut [0; 16]), Ok(b"tsc\n" | b"tsc-early\n"))
 }
 
 /// The ticks and the nanoseconds at one moment: the closest pair of several tries.

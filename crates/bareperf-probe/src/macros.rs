@@ -58,7 +58,7 @@ mod enabled {
     #[macro_export]
     macro_rules! __scope {
         ($recorder:expr, $($label:expr)?) => {
-            let mut scope = $crate::__private::Scope::idle();
+            let scope = ::core::pin::pin!($crate::__private::Scope::idle());
             scope.enter($crate::__site!(Scope, $($label)?), $recorder);
         };
     }

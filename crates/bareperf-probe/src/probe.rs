@@ -3,7 +3,8 @@
 //! Where a thread reads all the events from registers, its scopes run functions made for that
 //! number of events. Those call nothing unless a read is interrupted, and so need no stack frame.
 
-use core::marker::PhantomData;
+use core::marker::{PhantomData, PhantomPinned};
+use core::pin::Pin;
 use core::ptr;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -19,23 +20,30 @@ use crate::{MAX_EVENTS, RecorderRef, Site};
 pub(crate) type Opener = extern "C" fn(&mut Scope, Attached, &'static Site);
 type Closer = extern "C" fn(&Scope, Claim);
 
-/// An open scope, which drop closes. It is known by its address, so it must not move once entered.
+/// An open scope, which drop closes. It is known by its address, so it is pinned: one that had moved
+/// could pass for another thread's, and would read that thread's counters.
 #[derive(Debug)]
-pub struct Scope(Option<(Closer, Claim, Begin)>);
+pub struct Scope(Option<(Closer, Claim, Begin)>, PhantomPinned);
 
 impl Scope {
     /// A scope that has not begun.
     #[inline(always)]
     pub const fn idle() -> Self {
-        Self(None)
+        Self(None, PhantomPinned)
     }
 
     /// Before set-up this is a load and a branch, and the recorder is not looked for.
     #[inline(always)]
-    pub fn enter(&mut self, site: &'static Site, recorder: impl FnOnce() -> Option<RecorderRef>) {
+    #[allow(unsafe_code, reason = "writes to a pinned value")]
+    pub fn enter(
+        self: Pin<&mut Self>,
+        site: &'static Site,
+        recorder: impl FnOnce() -> Option<RecorderRef>,
+    ) {
         if is_running() {
             match recorder().and_then(RecorderRef::attached) {
-                Some(thread) => thread.opener()(self, thread, site),
+                // SAFETY: no opener moves the scope.
+                Some(thread) => thread.opener()(unsafe { self.get_unchecked_mut() }, thread, site),
                 None => count_unattached(site, None),
             }
         }

@@ -58,7 +58,8 @@ impl ProfileOptions {
         self
     }
 
-    /// Streams the samples to a new file that `perf` reads. A file that exists is an error.
+    /// Streams the samples to a new file that `perf` reads. A file that exists is an error. Only its
+    /// owner may read the new one, since it has addresses and paths.
     pub fn perf_data(mut self, path: impl Into<PathBuf>) -> Self {
         self.perf_data = Some(path.into());
         self

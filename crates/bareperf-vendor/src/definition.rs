@@ -15,13 +15,18 @@ const TERMS: [(&str, &str); 6] = [
 ];
 
 /// Intel's fixed counters have no event code. These are the codes that the kernel gives them.
-const FIXED: [(&str, &str); 6] = [
+const FIXED: [(&str, &str); 9] = [
     ("inst_retired.any", "event=0xc0"),
     ("cpu_clk_unhalted.thread", "event=0x3c"),
     ("cpu_clk_unhalted.core", "event=0x3c"),
     ("cpu_clk_unhalted.thread_any", "event=0x3c,any=1"),
     ("cpu_clk_unhalted.ref", "event=0x0,umask=0x3"),
     ("cpu_clk_unhalted.ref_tsc", "event=0x0,umask=0x3"),
+    // Linux 6.12 does not know these three's pseudo-codes, and would count nothing for them. Older
+    // cores have the same names on general counters, with other codes.
+    ("topdown_bad_speculation.all", "event=0x73"),
+    ("topdown_fe_bound.all", "event=0x9c,umask=0x1"),
+    ("topdown_retiring.all", "event=0xc2,umask=0x2"),
 ];
 
 pub(crate) fn parse_number(text: &str) -> Option<u64> {

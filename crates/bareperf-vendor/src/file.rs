@@ -4,8 +4,6 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
 use crate::{Table, TableError};
 
 /// UTF-8, or whatever a byte order mark says.
@@ -21,11 +19,6 @@ pub(crate) fn read_text(path: &Path) -> Result<String, TableError> {
     }
     // Only descriptions have characters beyond ASCII, so a stray byte there does no harm.
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-}
-
-pub(crate) fn read_json(path: &Path) -> Result<Value, TableError> {
-    serde_json::from_str(&read_text(path)?)
-        .map_err(|why| TableError::new(path, format_args!("it is not valid JSON: {why}")))
 }
 
 /// In order of name, without hidden files.

@@ -24,6 +24,7 @@ mod cpu_id;
 mod definition;
 mod error;
 mod file;
+mod json;
 mod locate;
 mod overlay;
 mod table;

@@ -6,6 +6,7 @@ use crate::file::{json_files, read_text};
 use crate::{CpuId, TableError};
 
 const MAP_FILE: &str = "mapfile.csv";
+const MAX_MAP_LINES: usize = 10_000;
 
 /// The columns that matter, and where they are in a map file with no header.
 const COLUMNS: [(&str, usize); 4] =
@@ -78,6 +79,12 @@ fn mapped(map: &Path, cpu: Option<&CpuId>) -> Result<Vec<Source>, TableError> {
 
 fn mappings(map: &Path) -> Result<Vec<Mapping>, TableError> {
     let text = read_text(map)?;
+    if text.lines().filter(|line| !line.trim().is_empty()).nth(MAX_MAP_LINES).is_some() {
+        return Err(TableError::new(
+            map,
+            format_args!("it has more than the limit of {MAX_MAP_LINES} lines"),
+        ));
+    }
     // Spreadsheets in some locales save with semicolons.
     let delimiter = [b';', b'\t', b',']
         .into_iter()

@@ -5,6 +5,7 @@ use std::fmt;
 
 use bareperf_core::sysfs::{CorePmus, Root, Tree, TreeError};
 
+use crate::definition::parse_number;
 use crate::table::Cores;
 use crate::{Table, TableError, TableEvent};
 
@@ -68,11 +69,9 @@ impl Table {
                     _ = taken.insert(name.to_lowercase())
                 });
             }
-            for event in self
-                .events
-                .iter()
-                .filter(|event| belongs_on(event, pmu, pmus.len() == 1, has_big_cores))
-            {
+            let core =
+                Core { pmu, is_alone: pmus.len() == 1, listed_codes: listed_codes(base, pmu) };
+            for event in self.events.iter().filter(|event| core.has(event, has_big_cores)) {
                 if let (Ok(terms), true) = (event.terms(), taken.insert(event.name().to_owned())) {
                     files.insert(format!("{pmu}/events/{}", event.name()), terms.to_owned());
                 }
@@ -82,17 +81,51 @@ impl Table {
     }
 }
 
-fn belongs_on(event: &TableEvent, pmu: &str, is_only_pmu: bool, has_big_cores: bool) -> bool {
-    // Arm leaves the other codes to each design.
-    let is_architected = matches!(event.code, 0..0xc0 | 0x4000..0x40c0 | 0x8000..0x9000);
-    match &event.cores {
-        // A hybrid CPU with its small cores switched off has just `cpu`.
-        Cores::Intel(own) => *own == pmu || pmu == "cpu" && (*own == "cpu_core" || !has_big_cores),
-        Cores::Any => is_only_pmu || pmu == "cpu_core",
-        Cores::Arm(model) => {
-            is_only_pmu || is_architected || !model.is_empty() && pmu.ends_with(model)
+/// One of the machine's kinds of core.
+struct Core<'a> {
+    pmu: &'a str,
+    is_alone: bool,
+    listed_codes: BTreeSet<u64>,
+}
+
+impl Core<'_> {
+    fn has(&self, event: &TableEvent, has_big_cores: bool) -> bool {
+        let pmu = self.pmu;
+        match &event.cores {
+            // A virtual machine on a hybrid CPU has just `cpu`.
+            Cores::Intel(own) => {
+                *own == pmu || pmu == "cpu" && (*own == "cpu_core" || !has_big_cores)
+            }
+            Cores::Any => pmu == "cpu_core" || self.is_alone,
+            // Even the codes that Arm defines for all cores are optional. The kernel takes any code,
+            // and a core that lacks the event counts 0.
+            Cores::Arm(model) => {
+                self.is_alone || self.is_arm_model(model) || self.listed_codes.contains(&event.code)
+            }
         }
     }
+
+    /// A table can be for several models, as `cortex_a57_a72` is.
+    fn is_arm_model(&self, models: &str) -> bool {
+        let Some((family, numbers)) = models.split_once('_') else {
+            return !models.is_empty() && self.pmu.ends_with(models);
+        };
+        self.pmu.ends_with(models)
+            || numbers.split('_').any(|number| self.pmu.ends_with(&format!("{family}_{number}")))
+    }
+}
+
+/// The codes of the events that the kernel has found on an Arm core.
+fn listed_codes(base: &dyn Tree, pmu: &str) -> BTreeSet<u64> {
+    let mut codes = BTreeSet::new();
+    let _ = base.list(Root::Pmus, &[pmu, "events"], &mut |name| {
+        let mut buffer = [0; 32];
+        let text = base.read(Root::Pmus, &[pmu, "events", name], &mut buffer).map(str::from_utf8);
+        if let Ok(Ok(text)) = text {
+            codes.extend(text.strip_prefix("event=").and_then(parse_number));
+        }
+    });
+    codes
 }
 
 impl Tree for Overlay<'_> {

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::value::RawValue;
 
-use crate::definition::{self, Entry, text};
-use crate::file::{json_files, read_json};
+use crate::definition::{self, text};
+use crate::file::json_files;
+use crate::json::{Outline, Reader};
 use crate::locate::{self, Source};
 use crate::overlay::X86_FORMATS;
 use crate::{CpuId, TableError, TermsError};
@@ -88,28 +89,22 @@ impl Table {
             arm_models: Vec::new(),
         };
         let sources = locate::sources(path, cpu)?;
-        let mut standard_events = None;
+        let mut reader = Reader::default();
+        let mut standard = None;
         for source in &sources {
-            let is_alone = source.path == path;
-            match read_json(&source.path)? {
-                Value::Array(entries) => {
-                    table.add_kernel_style(source, &entries, &mut standard_events)?
+            let text = reader.file(&source.path)?;
+            let file = Outline::of(&source.path, &text)?;
+            // Folders also hold metrics and the like, which are none of these.
+            if let Outline::List(entries) = &file {
+                table.add_kernel_style(&mut reader, source, entries, &mut standard)?;
+            } else if let Some(entries) = file.list(&source.path, "Events")? {
+                (table.is_intel, table.is_arm) = (true, Some(false));
+                table.add_kernel_style(&mut reader, source, &entries, &mut standard)?;
+            } else if let Some(entries) = file.list(&source.path, "events")? {
+                let is_for_cpu = || Some(cpu?.matches(&file.text("cpuid")?) == Ok(true));
+                if source.path == path || is_for_cpu() == Some(true) {
+                    table.add_arm_style(&mut reader, &source.path, &file, &entries)?;
                 }
-                Value::Object(file) => match (file.get("Events"), file.get("events")) {
-                    (Some(Value::Array(entries)), _) => {
-                        (table.is_intel, table.is_arm) = (true, Some(false));
-                        table.add_kernel_style(source, entries, &mut standard_events)?;
-                    }
-                    (_, Some(Value::Array(entries))) => {
-                        let is_for_cpu = || Some(cpu?.matches(text(&file, "cpuid")?) == Ok(true));
-                        if is_alone || is_for_cpu() == Some(true) {
-                            table.add_arm_style(&source.path, &file, entries)?;
-                        }
-                    }
-                    // Folders also hold metrics and the like.
-                    _ => {}
-                },
-                _ => {}
             }
         }
         match cpu {
@@ -162,14 +157,16 @@ impl Table {
 
     fn add_arm_style(
         &mut self,
+        reader: &mut Reader,
         path: &Path,
-        file: &Entry,
-        entries: &[Value],
+        file: &Outline<'_>,
+        entries: &[&RawValue],
     ) -> Result<(), TableError> {
         self.is_arm = Some(true);
-        self.arm_models.extend(text(file, "cpuid").map(String::from));
-        let cores = arm_cores(text(file, "cpu").unwrap_or_default());
-        for entry in objects(path, entries)? {
+        self.arm_models.extend(file.text("cpuid"));
+        let cores = arm_cores(&file.text("cpu").unwrap_or_default());
+        for (index, entry) in entries.iter().enumerate() {
+            let entry = &reader.entry(path, index, entry)?;
             // Some of Arm's entries are signals with no name.
             if let Some(name) = text(entry, "name") {
                 self.add(
@@ -185,11 +182,13 @@ impl Table {
 
     fn add_kernel_style(
         &mut self,
+        reader: &mut Reader,
         source: &Source,
-        entries: &[Value],
+        entries: &[&RawValue],
         standard: &mut Option<Standard>,
     ) -> Result<(), TableError> {
-        for own in objects(&source.path, entries)? {
+        for (index, own) in entries.iter().enumerate() {
+            let own = &reader.entry(&source.path, index, own)?;
             let mut entry = own.clone();
             let mut cores = source.pmu.map_or(Cores::Any, Cores::Intel);
             let reference = text(own, "ArchStdEvent");
@@ -197,9 +196,11 @@ impl Table {
                 self.is_arm = Some(true);
                 let standard = match standard {
                     Some(loaded) => loaded,
-                    None => standard.insert(standard_events(&source.path)?),
+                    None => standard.insert(standard_events(reader, &source.path)?),
                 };
-                entry = standard.get(&reference.to_lowercase()).cloned().unwrap_or_default();
+                let shared = standard.get(&reference.to_lowercase()).map_or("{}", String::as_str);
+                reader.charge(&source.path, shared.len())?;
+                entry = serde_json::from_str(shared).unwrap_or_default();
                 entry.extend(own.clone());
             }
             // The other entries are metrics.
@@ -261,30 +262,26 @@ fn arm_cores(model: &str) -> Cores {
     Cores::Arm(model.to_lowercase().replace([' ', '-'], "_"))
 }
 
-fn objects<'a>(path: &Path, entries: &'a [Value]) -> Result<Vec<&'a Entry>, TableError> {
-    let object = |(index, entry): (usize, &'a Value)| {
-        entry.as_object().ok_or_else(|| {
-            TableError::new(path, format_args!("entry {} is not an object", index + 1))
-        })
-    };
-    entries.iter().enumerate().map(object).collect()
-}
-
-/// The events that the kernel's Arm tables share, by name.
-type Standard = BTreeMap<String, Entry>;
+/// The events that the kernel's Arm tables share, as JSON, by name.
+type Standard = BTreeMap<String, String>;
 
 /// They lie beside the map file, some folders above a model's.
-fn standard_events(file: &Path) -> Result<Standard, TableError> {
+fn standard_events(reader: &mut Reader, file: &Path) -> Result<Standard, TableError> {
     let file = file.canonicalize().map_err(|why| TableError::new(file, why))?;
     let mut standard = Standard::new();
     if let Some(folder) =
         file.ancestors().skip(2).take(3).find(|folder| folder.join("mapfile.csv").exists())
     {
         for path in json_files(folder)? {
-            let entries = read_json(&path)?;
-            for entry in entries.as_array().into_iter().flatten().filter_map(Value::as_object) {
-                let name = text(entry, "EventName").or(text(entry, "MetricName"));
-                standard.extend(name.map(|name| (name.to_lowercase(), entry.clone())));
+            let file = reader.file(&path)?;
+            let Outline::List(entries) = Outline::of(&path, &file)? else { continue };
+            for (index, json) in entries.into_iter().enumerate() {
+                if !json.get().starts_with('{') {
+                    continue;
+                }
+                let entry = reader.entry(&path, index, json)?;
+                let name = text(&entry, "EventName").or(text(&entry, "MetricName"));
+                standard.extend(name.map(|name| (name.to_lowercase(), json.get().to_owned())));
             }
         }
     }

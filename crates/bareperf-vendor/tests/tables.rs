@@ -23,7 +23,7 @@ const AMD: &str = r#"[
 
 fn arm(cpu: &str, id: &str, own_code: u32) -> String {
     format!(
-        r#"{{"cpu": "{cpu}", "cpuid": "{id}", "events": [{{"name": "L1_REFILL", "code": 3}}, {{"name": "OWN", "code": {own_code}}}, {{"code": 9}}]}}"#
+        r#"{{"cpu": "{cpu}", "cpuid": "{id}", "events": [{{"name": "L1_REFILL", "code": 3}}, {{"name": "OWN", "code": {own_code}}}, {{"name": "OPTIONAL", "code": 64}}, {{"code": 9}}]}}"#
     )
 }
 
@@ -170,14 +170,20 @@ fn arm_events_on_one_kind_of_core_and_on_two() {
     assert!(encode(&a76, "intel-server", "own").unwrap_err().contains("another architecture"));
 
     let files = [("55", "8"), ("76", "9")].map(|(core, pmu)| {
-        [("type", pmu), ("cpus", "0"), ("format/event", "config:0-15")]
-            .map(|(file, text)| (format!("armv8_cortex_a{core}/{file}"), text))
+        [
+            ("type", pmu),
+            ("cpus", "0"),
+            ("format/event", "config:0-15"),
+            ("events/refill", "event=0x0003"),
+        ]
+        .map(|(file, text)| (format!("armv8_cortex_a{core}/{file}"), text))
     });
     let machine = folder(
         &files.as_flattened().iter().map(|(path, text)| (path.as_str(), *text)).collect::<Vec<_>>(),
     );
     assert_eq!(encode(&a76, &machine, "l1_refill"), Ok(vec![(8, 3, 0), (9, 3, 0)]));
     assert_eq!(encode(&a76, &machine, "own"), Ok(vec![(9, 0xc2, 0)]));
+    assert_eq!(encode(&a76, &machine, "optional"), Ok(vec![(9, 0x40, 0)]));
     let both = Table::load(&data, Some(&cpu("0x410fd050,0x410fd0b0"))).unwrap();
     assert_eq!(encode(&both, &machine, "own"), Ok(vec![(8, 0xc1, 0), (9, 0xc2, 0)]));
 }
@@ -258,5 +264,33 @@ fn a_name_that_means_something_else_to_a_pmu_is_refused() {
     for name in ["ldlat", "config", "loads.unit"] {
         let table = load(&format!(r#"[{{"EventName": "{name}", "EventCode": "0x1c0"}}]"#));
         assert!(refusal(&table, name).contains("another meaning"), "{name}");
+    }
+}
+
+#[test]
+fn a_fixed_counters_pseudo_code_becomes_the_real_one() {
+    for (name, fields, config) in [
+        ("bad_speculation", r#""0x00", "UMask": "0x05", "Counter": "Fixed counter 4""#, 0x73),
+        ("fe_bound", r#""0x00", "UMask": "0x06", "Counter": "Fixed counter 5""#, 0x19c),
+        ("retiring", r#""0x00", "UMask": "0x07", "Counter": "Fixed counter 6""#, 0x2c2),
+        ("fe_bound", r#""0x71", "UMask": "0x00", "Counter": "0,1,2,3""#, 0x71),
+    ] {
+        let name = format!("topdown_{name}.all");
+        let table =
+            load(&format!(r#"{{"Events": [{{"EventName": "{name}", "EventCode": {fields}}}]}}"#));
+        assert_eq!(encode(&table, "intel-server", &name), Ok(vec![(4, config, 0)]), "{name}");
+    }
+}
+
+#[test]
+fn a_table_that_would_fill_the_memory_is_refused() {
+    let many = format!("[{}{{}}]", "{},".repeat(500_000));
+    let deep = format!(r#"[{{"a": [{}0]}}]"#, "0,".repeat(600_000));
+    for (text, cause) in
+        [(many, "limit of 500000 entries"), (deep, "entry 1 is larger than the limit")]
+    {
+        let error =
+            Table::load(folder(&[("t.json", &text)]).path().join("t.json"), None).unwrap_err();
+        assert!(error.path().ends_with("t.json") && error.to_string().contains(cause), "{error}");
     }
 }

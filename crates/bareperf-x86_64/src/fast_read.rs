@@ -19,6 +19,21 @@ use bareperf_core::abi::{Capabilities, Page, Times};
 
 use crate::Register;
 
+/// `Timebase::elapsed` for the page at `{page}`, as assembly. It overwrites `rcx` and `rdx`.
+macro_rules! elapsed_into_rax {
+    () => {
+        // A shift takes only the low bits of `cl`.
+        "rdtsc
+         shl rdx, 32
+         or rax, rdx
+         mov edx, [{page} + {mult}]
+         mul rdx
+         mov ecx, [{page} + {shift}]
+         shrd rax, rdx, cl
+         add rax, [{page} + {time_offset}]"
+    };
+}
+
 /// The counts of the first `N` pages whose distances are in the table at `base + TABLE`. `None` if
 /// one is off its register, or changed meanwhile.
 ///
@@ -115,15 +130,7 @@ pub unsafe fn read_timed<const TABLE: usize>(base: *const u8, slot: usize) -> Op
             "shl rdx, 32",
             "add rax, [{page} + {offset}]",
             "lea {raw}, [rax + rdx]",
-            // This is `Timebase::elapsed`. A shift takes only the low bits of `cl`.
-            "rdtsc",
-            "shl rdx, 32",
-            "or rax, rdx",
-            "mov edx, [{page} + {mult}]",
-            "mul rdx",
-            "mov ecx, [{page} + {shift}]",
-            "shrd rax, rdx, cl",
-            "add rax, [{page} + {time_offset}]",
+            elapsed_into_rax!(),
             "mov rdx, [{page} + {enabled}]",
             "add rdx, rax",
             "add rax, [{page} + {running}]",
@@ -150,7 +157,7 @@ fn at(base: *const u8, distance: usize) -> *const Page {
 }
 
 #[inline(always)]
-unsafe fn distance_of<const TABLE: usize>(base: *const u8, slot: usize) -> usize {
+pub(crate) unsafe fn distance_of<const TABLE: usize>(base: *const u8, slot: usize) -> usize {
     // SAFETY: the caller vouches for the table. The load is volatile because a fork wipes it.
     unsafe { base.add(TABLE).cast::<usize>().add(slot).read_volatile() }
 }
@@ -176,8 +183,14 @@ unsafe fn lock_of(page: *const Page) -> u32 {
 #[inline(always)]
 unsafe fn register_of(page: *const Page) -> Option<u32> {
     // SAFETY: the caller vouches for the page.
-    Register::from_index(unsafe { (&raw const (*page).index).read_volatile() })
-        .map(Register::number)
+    match Register::from_index(unsafe { (&raw const (*page).index).read_volatile() }) {
+        Some(register) => Some(register.number()),
+        None => {
+            // Or else the hybrid read, which may follow, would get the straight path.
+            rarely();
+            None
+        }
+    }
 }
 
 /// All of a read after the first look at the lock.
@@ -226,4 +239,4 @@ unsafe fn is_unchanged(page: *const Page, lock: u32) -> bool {
 
 #[cold]
 #[inline]
-fn rarely() {}
+pub(crate) fn rarely() {}

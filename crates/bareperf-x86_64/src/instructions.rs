@@ -5,8 +5,12 @@
 use core::arch::asm;
 use core::sync::atomic::AtomicU64;
 
-const FIXED: u32 = 1 << 30;
+pub(crate) const FIXED: u32 = 1 << 30;
 const TOPDOWN_METRICS: u32 = 1 << 29;
+
+/// How many registers of each sort every core of a hybrid CPU has.
+pub(crate) const SHARED_GENERAL: u32 = 6;
+pub(crate) const SHARED_FIXED: u32 = 3;
 
 /// A counter register, as `rdpmc` numbers them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +38,7 @@ impl Register {
     #[inline]
     #[must_use]
     pub const fn is_on_every_core(self) -> bool {
-        self.0 < 6 || self.0.wrapping_sub(FIXED) < 3
+        self.0 < SHARED_GENERAL || self.0.wrapping_sub(FIXED) < SHARED_FIXED
     }
 
     /// The register's bits.

@@ -7,10 +7,13 @@
 #![cfg(target_arch = "x86_64")]
 #![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+#[macro_use]
 mod fast_read;
+mod hybrid_read;
 mod instructions;
 
 pub use fast_read::{read_count, read_counts, read_timed};
+pub use hybrid_read::{read_hybrid_count, read_hybrid_timed};
 pub use instructions::{Register, add_from_one_thread, fence, timestamp};
 
 /// The register width of current Intel and AMD cores, for which the fast read is specialised.

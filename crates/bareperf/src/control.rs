@@ -9,7 +9,6 @@ use bareperf_linux::{BpfPrograms, Errno, EventFd, bpf};
 
 use crate::error::{Cause, Misuse};
 use crate::open::{OpenGroup, Plan};
-use crate::sealed::Sealed;
 use crate::{BpfProgramId, Counter, Error, Event, FdRef, Fixed, Group, Operation, PmuType, Shape};
 
 /// What changing a group's first event needs to know.
@@ -45,17 +44,19 @@ impl Leader {
     }
 }
 
-/// Changes to an open event. Each acts on the handle's first event, on every CPU and thread.
-pub trait Control: Sealed {
-    #[doc(hidden)]
+/// A handle's groups. It is private, which hidden items are not: a caller who could swap two samplers'
+/// groups would have one ring paused, and read the other.
+pub(crate) trait Sealed {
     type Shape: Shape;
 
-    #[doc(hidden)]
     fn first_group(&self) -> Option<&Group<Self::Shape>>;
 
-    #[doc(hidden)]
     fn groups_mut(&mut self) -> impl Iterator<Item = &mut Group<Self::Shape>>;
+}
 
+/// Changes to an open event. Each acts on the handle's first event, on every CPU and thread.
+#[allow(private_bounds, reason = "nothing of that trait is for callers")]
+pub trait Control: Sealed {
     /// Counts only the hits of a tracepoint that pass `filter`, such as `c"fd == 1 && count > 9"`.
     ///
     /// # Errors
@@ -100,7 +101,7 @@ pub trait Control: Sealed {
     /// If the type is wrong, the program could never run, or one is attached already.
     fn attach_bpf<'fd>(&mut self, program: impl Into<FdRef<'fd>>) -> Result<(), Error> {
         let program = program.into();
-        let descriptors: usize = self.groups_mut().map(|group| group.leaders().count()).sum();
+        let descriptors: usize = self.groups_mut().map(|group| group.first_events().count()).sum();
         self.groups_mut()
             .enumerate()
             .try_for_each(|(position, group)| group.attach(program, descriptors, position == 0))
@@ -118,7 +119,7 @@ pub trait Control: Sealed {
                 return Err(Error::new(Operation::Control, Cause::Forked));
             }
             Some(group) if group.leader.is_from(PmuType::TRACEPOINT) => {
-                let query = group.leaders().next().map(EventFd::bpf_programs).transpose();
+                let query = group.first_events().next().map(EventFd::bpf_programs).transpose();
                 programs = query
                     .map_err(|errno| group.blame(Error::os(Operation::Control, errno)))?
                     .unwrap_or_default();
@@ -130,15 +131,16 @@ pub trait Control: Sealed {
 }
 
 impl<S: Shape> Group<S> {
-    pub(crate) fn leaders(&self) -> impl Iterator<Item = &EventFd> {
-        self.places.iter().flat_map(OpenGroup::leaders)
+    /// The first event, on each thread and kind of core.
+    pub(crate) fn first_events(&self) -> impl Iterator<Item = &EventFd> {
+        self.places.iter().flat_map(OpenGroup::first_events)
     }
 
     pub(crate) fn misuse(&self, misuse: Misuse) -> Error {
         self.blame(misuse.during(Operation::Control))
     }
 
-    /// Acts on each leader. `explain` gives the cause of the errnos that it knows.
+    /// Acts on the first event everywhere. `explain` gives the cause of the errnos that it knows.
     pub(crate) fn change(
         &self,
         mut act: impl FnMut(&EventFd) -> Result<(), Errno>,
@@ -150,7 +152,7 @@ impl<S: Shape> Group<S> {
             })
         };
         self.each_place(Operation::Control, |group| {
-            group.leaders().try_for_each(&mut act).map_err(error)
+            group.first_events().try_for_each(&mut act).map_err(error)
         })
     }
 
@@ -160,7 +162,9 @@ impl<S: Shape> Group<S> {
             return Err(self.misuse(Misuse::NotBreakpoint));
         }
         (attr.bp_type, attr.config1, attr.config2) = (place.bp_type, place.config1, place.config2);
-        let is_started = self.leader.is_started.load(Relaxed);
+        // A member is always enabled, since its leader starts and stops it.
+        let is_started =
+            self.leader.is_started.load(Relaxed) || !self.places.first.first_event_leads();
         attr.flags.set(AttrFlags::DISABLED, !is_started);
         // An `exec` clears its flag in the kernel's copy, which must match.
         let mut after_exec = attr;
@@ -217,8 +221,8 @@ impl<S: Shape> Group<S> {
     }
 }
 
-impl<S: Shape> Sealed for Group<S> {}
-impl<S: Shape> Control for Group<S> {
+impl<S: Shape> Control for Group<S> {}
+impl<S: Shape> Sealed for Group<S> {
     type Shape = S;
 
     fn first_group(&self) -> Option<&Self> {
@@ -230,8 +234,8 @@ impl<S: Shape> Control for Group<S> {
     }
 }
 
-impl Sealed for Counter {}
-impl Control for Counter {
+impl Control for Counter {}
+impl Sealed for Counter {
     type Shape = Fixed<1>;
 
     fn first_group(&self) -> Option<&Group<Fixed<1>>> {

@@ -4,7 +4,7 @@ use core::fmt;
 
 use bareperf_core::abi::AttrFlags;
 
-use crate::{Count, Event, PmuType, Value};
+use crate::{Count, Event, PmuType, Status, Value};
 
 /// A figure derived from two counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,8 +27,10 @@ pub enum Derived {
 pub struct Ratio {
     /// The quotient.
     pub value: f64,
-    /// Whether either count was scaled for multiplexing.
+    /// Whether the status is anything but exact.
     pub is_estimate: bool,
+    /// The worse of the two counts' statuses. A partial figure may be too high or too low.
+    pub status: Status,
 }
 
 impl Derived {
@@ -63,10 +65,11 @@ impl Derived {
                 below.is_same_event(&Event::TASK_CLOCK) || below.is_same_event(&Event::CPU_CLOCK)
             }
         };
-        let value = dividend.estimate()? as f64
-            / divisor.estimate().filter(|divisor| *divisor != 0)? as f64;
-        let is_estimate = dividend.exact().is_none() || divisor.exact().is_none();
-        (fits && above.is_same_event(&self.numerator())).then_some(Ratio { value, is_estimate })
+        let value =
+            dividend.number()? as f64 / divisor.number().filter(|divisor| *divisor != 0)? as f64;
+        let status = dividend.status().and(divisor.status());
+        let ratio = Ratio { value, is_estimate: status != Status::Exact, status };
+        (fits && above.is_same_event(&self.numerator())).then_some(ratio)
     }
 
     /// The figure from the first pair among these that gives it.
@@ -75,7 +78,7 @@ impl Derived {
         let mut tried = heapless::Vec::<_, 64>::new();
         let mut dividends = counts.clone().filter(|(event, count)| {
             let is_new = event.is_same_event(&self.numerator())
-                && count.value().estimate().is_some()
+                && count.value().number().is_some()
                 && !tried.contains(&scope(event));
             if is_new {
                 let _ = tried.push(scope(event));
@@ -96,10 +99,11 @@ fn scope(event: &Event) -> (AttrFlags, Option<PmuType>) {
     (event.attr().flags & levels, event.pmu())
 }
 
-/// An estimate starts with `~`.
+/// An estimate starts with `~`, and a partial figure also ends in `(partial)`.
 impl fmt::Display for Ratio {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.is_estimate { "~" } else { "" })?;
-        self.value.fmt(f)
+        self.value.fmt(f)?;
+        f.write_str(if self.status == Status::Partial { " (partial)" } else { "" })
     }
 }

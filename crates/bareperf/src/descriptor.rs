@@ -1,9 +1,40 @@
-//! A lent file descriptor.
+//! The file descriptors of events: lending them, and keeping them out of the host's way.
 
-use bareperf_linux::{EventFd, Subject};
+use bareperf_linux::{EventFd, Subject, ownership};
 
 use crate::open::Place;
 use crate::{Cpu, Tid};
+
+/// Gives the events that are opened from now on descriptors numbered `floor` or higher.
+///
+/// Use this inside a program that picks small numbers for itself, as a shell does with `exec 3<file`.
+/// The floor must leave room below `RLIMIT_NOFILE`, or opening gives
+/// [`ErrorKind::LimitReached`](crate::ErrorKind::LimitReached). A floor of 0 is no floor.
+///
+/// ```
+/// use bareperf::{Counter, Event, Target};
+///
+/// bareperf::set_descriptor_floor(500);
+/// let counter = Counter::open(Event::PAGE_FAULTS, Target::calling_thread())?;
+/// assert!(counter.descriptors().all(|descriptor| descriptor.as_raw_fd() >= 500));
+/// # Ok::<(), bareperf::Error>(())
+/// ```
+pub fn set_descriptor_floor(floor: u32) {
+    ownership::set_floor(floor);
+}
+
+/// Makes every read by system call, from now on, first check that its descriptor is still ours.
+///
+/// Use this inside a program that may close or replace descriptors that it did not open. Either way,
+/// a handle that has lost one gives [`ErrorKind::DescriptorLost`](crate::ErrorKind::DescriptorLost),
+/// and never closes the program's file. But an unguarded read notices only afterwards: it may have
+/// taken some bytes from the program's pipe or socket, or waited for them. A guarded one never does,
+/// and costs one more system call. Reads from registers use no descriptor, and cost the same.
+///
+/// The first loss that is noticed has the same effect as this call.
+pub fn guard_descriptors() {
+    ownership::guard_reads();
+}
 
 /// One of a handle's file descriptors.
 ///
@@ -20,7 +51,7 @@ impl Descriptor<'_> {
     /// The number, valid while the handle lives. Do not close it.
     #[must_use]
     pub fn as_raw_fd(&self) -> i32 {
-        self.fd.fd().raw()
+        self.fd.number()
     }
 
     /// The event's position in the list that was opened.
@@ -48,7 +79,7 @@ impl Descriptor<'_> {
 #[cfg(feature = "std")]
 impl std::os::fd::AsRawFd for Descriptor<'_> {
     fn as_raw_fd(&self) -> std::os::fd::RawFd {
-        self.fd.fd().raw()
+        self.fd.number()
     }
 }
 

@@ -24,7 +24,7 @@
 //! | Count a named list, and get whatever works | [`Session`] |
 //!
 //! No result is silently wrong. A bare `u64` is a whole count; a [`Count`] says whether it is
-//! exact, scaled or not counted; anything else is an [`Error`] that names its cause.
+//! exact, scaled, partial or not counted; anything else is an [`Error`] that names its cause.
 //!
 //! # Features
 //! - `std`: conversions to the fd and error types of std, and a session's results as a map.
@@ -61,13 +61,13 @@ pub use bareperf_core::sysfs::{Root, Tree, TreeError};
 pub use bareperf_core::{
     Access, BpfProgramId, Cache, CacheOp, CacheResult, CgroupId, Count, Cpu, CpuSet, CpuSetError,
     DecodeError, Event, EventId, Pid, PmuType, Precision, ReadFormat, ReadValue, ReadValues,
-    Reading, Tid, Total, TracepointId, Unit, Value, WatchLen,
+    Reading, Status, Tid, Total, TracepointId, Unit, Value, WatchLen,
 };
 pub use bareperf_linux::process::{current_pid, current_tid};
 pub use control::Control;
 pub use counting::{Counter, CpuScope, Group, PerCpu};
 pub use derived::{Derived, Ratio};
-pub use descriptor::Descriptor;
+pub use descriptor::{Descriptor, guard_descriptors, set_descriptor_floor};
 pub use error::{Error, ErrorKind, Operation};
 pub use fd_ref::FdRef;
 pub use list::{AsEvent, Events, MAX_EVENTS};

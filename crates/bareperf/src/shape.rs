@@ -14,6 +14,9 @@ pub trait Shape: Sealed + Debug + Copy {
     type Each<T: Copy + Debug>: AsRef<[T]> + AsMut<[T]> + Clone + Debug;
 
     #[doc(hidden)]
+    const LEN: Option<usize>;
+
+    #[doc(hidden)]
     fn from_fn<T: Copy + Debug>(len: usize, item: impl FnMut(usize) -> T) -> Self::Each<T>;
 
     #[doc(hidden)]
@@ -40,6 +43,8 @@ impl Sealed for Dynamic {}
 impl<const N: usize> Shape for Fixed<N> {
     type Each<T: Copy + Debug> = [T; N];
 
+    const LEN: Option<usize> = Some(N);
+
     #[inline(always)]
     fn from_fn<T: Copy + Debug>(_: usize, item: impl FnMut(usize) -> T) -> [T; N] {
         core::array::from_fn(item)
@@ -50,9 +55,15 @@ impl<const N: usize> Shape for Fixed<N> {
         items: &[T; N],
         mut convert: impl FnMut(&T) -> U,
     ) -> [U; N] {
-        // Unlike `array::map`, this is inlined whatever the caller's build settings.
-        #[allow(clippy::indexing_slicing, reason = "the index is below N")]
-        core::array::from_fn(|index| convert(&items[index]))
+        let Some(first) = items.first() else { return items.each_ref().map(convert) };
+        // Unlike `array::map` and `from_fn`, this is inlined whatever the caller's build settings.
+        let mut converted = [convert(first); N];
+        for index in 1..N {
+            if let (Some(slot), Some(item)) = (converted.get_mut(index), items.get(index)) {
+                *slot = convert(item);
+            }
+        }
+        converted
     }
 
     #[inline(always)]
@@ -63,6 +74,8 @@ impl<const N: usize> Shape for Fixed<N> {
 
 impl Shape for Dynamic {
     type Each<T: Copy + Debug> = List<T>;
+
+    const LEN: Option<usize> = None;
 
     #[inline(always)]
     fn from_fn<T: Copy + Debug>(len: usize, item: impl FnMut(usize) -> T) -> List<T> {

@@ -33,12 +33,12 @@ impl<'a> Sysfs<'a> {
         let [current, old] = TRACEPOINTS;
         let result = match root {
             Root::Pmus => access(self.pmus),
-            Root::Tracepoints
+            Root::Tracepoints | Root::Uprobes
                 if file::open(current, &[]).is_err_and(|errno| errno == Errno::ENOENT) =>
             {
                 access(old)
             }
-            Root::Tracepoints => access(current),
+            Root::Tracepoints | Root::Uprobes => access(current),
             _ => Err(Errno::ENOENT),
         };
         result.map_err(|errno| match errno {
@@ -73,6 +73,19 @@ impl Tree for Sysfs<'_> {
         path: &[&str],
         visit: &mut dyn FnMut(&str),
     ) -> Result<(), TreeError> {
-        self.under(root, |base| file::list(base, path, visit))
+        self.under(root, |base| match root {
+            Root::Uprobes => list_uprobes(base, visit),
+            _ => file::list(base, path, visit),
+        })
     }
+}
+
+/// A line is `p:subsystem/name PATH:OFFSET`, or the same with `r`.
+fn list_uprobes(tracepoints: &str, visit: &mut dyn FnMut(&str)) -> Result<(), Errno> {
+    file::lines(tracepoints, &["../uprobe_events"], &mut |line| {
+        let name = line.split(|byte| matches!(byte, b':' | b' ')).nth(1);
+        if let Some(Ok(name)) = name.map(str::from_utf8) {
+            visit(name);
+        }
+    })
 }

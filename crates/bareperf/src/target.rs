@@ -3,7 +3,8 @@
 use bareperf_core::abi::AttrFlags;
 use bareperf_linux::Subject;
 
-use crate::{Cpu, Pid, Tid};
+use crate::error::Cause;
+use crate::{Cpu, Error, Operation, Pid, Tid, current_pid, current_tid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Who {
@@ -35,7 +36,8 @@ impl Target {
         Self { who, cpu: None, flags: AttrFlags::empty() }
     }
 
-    /// The thread that opens the event, whichever thread reads it later.
+    /// The thread that opens the event, whichever thread reads it later. In a session or a sampler,
+    /// it is the one that opened the first event, whichever thread adds more.
     pub const fn calling_thread() -> Self {
         Self::new(Who::One(Subject::CallingThread))
     }
@@ -73,6 +75,32 @@ impl Target {
     pub const fn enable_on_exec(mut self) -> Self {
         self.flags = self.flags.union(AttrFlags::ENABLE_ON_EXEC);
         self
+    }
+}
+
+/// The thread that opened a handle's first event, and so is the calling thread of its later ones.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Opener {
+    process: Pid,
+    pub(crate) thread: Tid,
+}
+
+impl Opener {
+    pub(crate) fn current() -> Self {
+        Self { process: current_pid(), thread: current_tid() }
+    }
+
+    /// What the present caller must open, to count what `target` meant to this thread.
+    pub(crate) fn meaning_of(self, target: Target) -> Result<Target, Error> {
+        if target.who != Who::One(Subject::CallingThread) {
+            Ok(target)
+        } else if self.process != current_pid() {
+            Err(Error::new(Operation::Open, Cause::Forked))
+        } else if self.thread == current_tid() {
+            Ok(target)
+        } else {
+            Ok(Target { who: Who::One(Subject::Thread(self.thread)), ..target })
+        }
     }
 }
 

@@ -16,6 +16,7 @@ use bareperf_profile::{ProfileError, ProfileOptions, Profiler};
 use output::{Output, Stage};
 
 use crate::catalog::TableOptions;
+use crate::defined_probes::DefinedProbes;
 use crate::detached::{Loss, Witness};
 use crate::sys::Supervisor;
 use crate::watched::{Watched, process_of};
@@ -65,17 +66,20 @@ pub struct Options {
 }
 
 impl Options {
-    fn for_profiler(&self) -> Result<ProfileOptions> {
+    fn for_profiler(&self, probes: &mut DefinedProbes) -> Result<ProfileOptions> {
         let wants_stacks = self.stacks || self.folded.is_some() || self.flamegraph.is_some();
         let mut options = Profiler::options().stacks(wants_stacks).perf_data(&self.output);
+        let frequency = self.freq.map(|hertz| Rate::Frequency(hertz.get()));
+        let mut rate = frequency.or(self.count.map(|events| Rate::Period(events.get())));
         if let Some(text) = &self.event {
             let [event] = &self.table.catalog()?.resolve(text)?[..] else {
                 return Err(bad_input("that names several events, and a recording samples one"));
             };
-            options = options.event(event);
+            rate = event.period().map(|period| Rate::Period(period.get())).or(rate);
+            let inheritable = probes.inheritable(std::slice::from_ref(event));
+            options = options.event(&inheritable.map_err(|error| refusal(error.into()))?[0]);
         }
-        let frequency = self.freq.map(|hertz| Rate::Frequency(hertz.get()));
-        if let Some(rate) = frequency.or(self.count.map(|events| Rate::Period(events.get()))) {
+        if let Some(rate) = rate {
             options = options.rate(rate);
         }
         Ok(self
@@ -85,8 +89,21 @@ impl Options {
     }
 }
 
+fn refusal(error: ProfileError) -> anyhow::Error {
+    match &error {
+        ProfileError::Sampling(why)
+            if matches!(why.kind(), ErrorKind::InvalidInput | ErrorKind::NoSuchTarget) =>
+        {
+            bad_input(error)
+        }
+        ProfileError::Create { .. } => bad_input(error),
+        _ => error.into(),
+    }
+}
+
 pub fn run(options: &Options) -> Result<ExitCode> {
-    let settings = options.for_profiler()?;
+    let mut probes = DefinedProbes::default();
+    let settings = options.for_profiler(&mut probes)?;
     let paths: Vec<&Path> =
         [Some(&*options.output), options.folded.as_deref(), options.flamegraph.as_deref()]
             .into_iter()
@@ -102,15 +119,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let mut perf_data = Output::make_room(&options.output, &paths)?;
 
     let started = options.pid.map_or_else(|| settings.start_at_exec(), |pid| settings.attach(pid));
-    let profiler = started.map_err(|error| match &error {
-        ProfileError::Sampling(why)
-            if matches!(why.kind(), ErrorKind::InvalidInput | ErrorKind::NoSuchTarget) =>
-        {
-            bad_input(error)
-        }
-        ProfileError::Create { .. } => bad_input(error),
-        _ => error.into(),
-    })?;
+    let profiler = started.map_err(refusal)?;
     perf_data.stage = Stage::Created;
     let mut witness = Witness::new(options.pid.as_slice());
     let mut watched = match Watched::start(&options.command, options.pid.as_slice(), supervisor) {
@@ -126,7 +135,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         }
     };
 
-    let profile = profiler.finish()?;
+    let profile = profiler.finish().map_err(|error| perf_data.cut_short(&error))?;
     let mut report = summary::format(&profile);
     // A profile with no samples has a warning of its own.
     if let Some(Loss::Part(reason)) = witness.and_then(|mut witness| witness.loss(true)) {

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 use crate::text::printable;
 use crate::{bad_input, unless_reader_left};
@@ -100,6 +100,14 @@ impl Output {
     ) -> Result<String> {
         unless_reader_left(write().with_context(|| format!("writing {}", self.path.display())))?;
         self.finish(overwrite)
+    }
+
+    /// The error for a file that is kept though unfinished. The earlier one is never removed for it.
+    pub fn cut_short(&self, why: &impl std::fmt::Display) -> anyhow::Error {
+        match &self.earlier {
+            Some(earlier) => anyhow!("{why}; the earlier file is now {}", earlier.display()),
+            None => anyhow!("{why}"),
+        }
     }
 
     /// A line that says why there is no new file.

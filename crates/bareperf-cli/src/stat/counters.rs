@@ -2,11 +2,13 @@
 
 use anyhow::Result;
 use bareperf::{
-    Count, Cpu, CpuScope, Error, ErrorKind, Event, EventList, Group, NamedEvent, PerCpu, Target,
+    Count, Cpu, CpuScope, Error, ErrorKind, Event, EventList, Group, NamedEvent, PerCpu, Status,
+    Target,
 };
 
 use super::Options;
 use crate::bad_input;
+use crate::defined_probes::DefinedProbes;
 use crate::detached::{COMMAND, Loss};
 
 const MISSED_THREADS: &str =
@@ -37,7 +39,7 @@ impl Measurement {
         match (loss.clone(), &self.counts) {
             (_, Err(_)) => {}
             (Loss::All(reason), _) => {
-                self.counts = Err(Failure { kind: ErrorKind::PermissionDenied, reason })
+                self.counts = Err(Failure { status: Status::NotPermitted, reason })
             }
             (Loss::Part(reason), _) => self.shortfall = Some(reason),
         }
@@ -46,7 +48,7 @@ impl Measurement {
 
 #[derive(Clone, Debug)]
 pub struct Failure {
-    pub kind: ErrorKind,
+    pub status: Status,
     pub reason: String,
 }
 
@@ -56,7 +58,12 @@ enum Handles {
 }
 
 impl Handles {
-    fn open(options: &Options, events: &[NamedEvent], cgroup: Option<&str>) -> Result<Self, Error> {
+    fn open(
+        options: &Options,
+        events: &[NamedEvent],
+        cgroup: Option<&str>,
+        probes: &mut DefinedProbes,
+    ) -> Result<Self, Error> {
         if options.is_system_wide() {
             let scope =
                 cgroup.filter(|name| !name.is_empty()).map_or(CpuScope::system(), CpuScope::cgroup);
@@ -67,11 +74,12 @@ impl Handles {
             .map(Box::new)
             .map(Self::Cpus);
         }
+        let events = probes.inheritable(events)?;
         let pids = &options.pids;
         let targets =
             pids.iter().copied().map(Target::process).chain(pids.is_empty().then_some(COMMAND));
         targets
-            .map(|target| Group::open(events, target))
+            .map(|target| Group::open(&events, target))
             .collect::<Result<_, _>>()
             .map(Self::Targets)
     }
@@ -96,10 +104,13 @@ struct Unit {
 pub struct Counters {
     units: Vec<Unit>,
     by_cpu: bool,
+    /// After the units, since it must be dropped after them.
+    _probes: DefinedProbes,
 }
 
 impl Counters {
     pub fn start(options: &Options, events: &EventList) -> Result<Self> {
+        let mut probes = DefinedProbes::default();
         let (mut units, mut position) = (Vec::new(), 0);
         for events in events.groups() {
             let cgroup = options.cgroup(position);
@@ -107,7 +118,7 @@ impl Counters {
                 return Err(bad_input("the events of a group must have the same cgroup"));
             }
             position += events.len();
-            match Handles::open(options, events, cgroup) {
+            match Handles::open(options, events, cgroup, &mut probes) {
                 // An event of a package may just have none of the chosen CPUs.
                 Err(error)
                     if error.kind() == ErrorKind::NoSuchTarget && events[0].cpumask().is_none() =>
@@ -128,7 +139,7 @@ impl Counters {
                 unit.handles = Err(error);
             }
         }
-        Ok(Self { units, by_cpu: options.no_aggr })
+        Ok(Self { units, by_cpu: options.no_aggr, _probes: probes })
     }
 
     /// Each event's counts since the last call.
@@ -191,10 +202,10 @@ impl Unit {
     fn failure(&self, index: usize, error: &Error) -> Failure {
         match error.event_index().filter(|culprit| *culprit != index) {
             Some(culprit) => Failure {
-                kind: ErrorKind::Other,
+                status: Status::Failed,
                 reason: format!("its group failed at {}", self.events[culprit]),
             },
-            None => Failure { kind: error.kind(), reason: error.reason().to_string() },
+            None => Failure { status: error.kind().into(), reason: error.reason().to_string() },
         }
     }
 }

@@ -1,6 +1,8 @@
 //! The report in the columns of `perf stat -x`.
 
-use super::row::{Report, Row, Status};
+use bareperf::Status;
+
+use super::row::{Report, Row};
 use crate::text::csv_field;
 
 /// `[time] [cpu] value unit event [cgroup] [spread] run-time percent-running metric metric-unit`
@@ -12,7 +14,7 @@ pub fn format(report: &Report, separator: &str) -> String {
         if by_cpu {
             fields.push(row.cpu.map(|cpu| format!("CPU{cpu}")).unwrap_or_default());
         }
-        fields.push(row.quantity.map_or(row.status.perf_placeholder().into(), |quantity| {
+        fields.push(row.quantity.map_or(row.perf_placeholder().into(), |quantity| {
             format!("{quantity:.*}", row.decimals)
         }));
         fields.extend([row.unit.clone(), row.name.clone()]);
@@ -25,7 +27,7 @@ pub fn format(report: &Report, separator: &str) -> String {
             (Some(metric), _) => [format!("{:.3}", metric.value), metric.unit.into()],
             // perf's columns have no other place for these.
             (None, Status::Partial | Status::NotPermitted | Status::Failed) => {
-                [String::new(), row.status.word().into()]
+                [String::new(), row.status.as_str().into()]
             }
             (None, _) => Default::default(),
         });

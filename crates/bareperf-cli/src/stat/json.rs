@@ -2,21 +2,21 @@
 
 use serde_json::json;
 
-use super::row::{Report, Row, Status};
+use super::row::{Report, Row};
 
 pub fn format(report: &Report) -> String {
     let line = |row: &Row| {
         let mut object = json!({
-            "counter-value": row.quantity.map_or(row.status.perf_placeholder().into(), |quantity| format!("{quantity:.6}")),
+            "counter-value": row.quantity.map_or(row.perf_placeholder().into(), |quantity| format!("{quantity:.6}")),
             "unit": row.unit,
             "event": row.name,
             "event-runtime": row.running.as_nanos() as u64,
             "pcnt-running": row.running_percent,
             "metric-value": row.metric.map(|metric| metric.value),
             "metric-unit": row.metric.map(|metric| metric.unit),
-            "metric-status": row.metric.map(|metric| if metric.is_estimate { Status::Scaled } else { Status::Exact }.word()),
+            "metric-status": row.metric.map(|metric| metric.status.as_str()),
             "quantity": row.quantity,
-            "status": row.status.word(),
+            "status": row.status.as_str(),
             "narrowed": row.narrowed,
             "reason": row.reason,
             "elapsed": report.elapsed_seconds,

@@ -27,7 +27,7 @@ use crate::catalog::TableOptions;
 use crate::sys::Supervisor;
 use crate::text::tell;
 use crate::watched::process_of;
-use crate::{bad_input, unless_reader_left};
+use crate::{bad_input, status_after, unless_reader_left};
 
 const DEFAULT_EVENTS: &str =
     "context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses";
@@ -152,7 +152,7 @@ pub fn run(mut options: Options) -> Result<ExitCode> {
             }
             Err(error) => {
                 tell(format_args!("bareperf: run {number}: {error:#}\n"));
-                statuses.push(1);
+                statuses.push(status_after(&error));
                 break;
             }
         };

@@ -2,45 +2,13 @@
 
 use std::time::Duration;
 
-use bareperf::Cpu;
-
-/// How far a row's number can be trusted, or why it has none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    Exact,
-    Scaled,
-    /// Some of the target went uncounted, so the number is too low.
-    Partial,
-    NotCounted,
-    NotSupported,
-    NotPermitted,
-    Failed,
-}
-
-impl Status {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Exact => "exact",
-            Self::Scaled => "scaled",
-            Self::Partial => "partial",
-            Self::NotCounted => "not-counted",
-            Self::NotSupported => "not-supported",
-            Self::NotPermitted => "not-permitted",
-            Self::Failed => "failed",
-        }
-    }
-
-    /// In place of a number. Programs that read perf's output know only these two.
-    pub fn perf_placeholder(self) -> &'static str {
-        if self == Self::NotSupported { "<not supported>" } else { "<not counted>" }
-    }
-}
+use bareperf::{Cpu, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Metric {
     pub value: f64,
     pub unit: &'static str,
-    pub is_estimate: bool,
+    pub status: Status,
 }
 
 pub struct Row {
@@ -60,6 +28,13 @@ pub struct Row {
     pub metric: Option<Metric>,
     pub narrowed: bool,
     pub reason: Option<String>,
+}
+
+impl Row {
+    /// In place of a number. Programs that read perf's output know only these two.
+    pub fn perf_placeholder(&self) -> &'static str {
+        if self.status == Status::NotSupported { "<not supported>" } else { "<not counted>" }
+    }
 }
 
 pub struct Report {

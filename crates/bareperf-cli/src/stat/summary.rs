@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use bareperf::{Count, Cpu, Derived, ErrorKind, Event, NamedEvent, Total, Unit, Value};
+use bareperf::{Count, Cpu, Derived, Event, NamedEvent, Status, Total, Unit, Value};
 
 use super::counters::{Failure, Label, Measurement};
-use super::row::{Metric, Report, Row, Status};
+use super::row::{Metric, Report, Row};
 use super::run::Stretch;
 
 /// Each figure with its factor, under perf's name for it.
@@ -53,7 +53,8 @@ struct Tally {
     label: Label,
     event: Event,
     value: Mean,
-    is_estimate: bool,
+    /// The worst of the runs in which it counted.
+    status: Status,
     enabled: Duration,
     running: Duration,
     failure: Option<Failure>,
@@ -115,7 +116,6 @@ impl Summary {
         let (mut divisors, mut seen) = (HashMap::<Place<'_>, Vec<&Tally>>::new(), HashSet::new());
         for tally in &self.tallies {
             if DIVISORS.iter().any(|divisor| divisor.is_same_event(&tally.event))
-                && tally.shortfall.is_none()
                 && tally.value().estimate() > Some(0)
                 && seen.insert((tally.place(), tally.event))
             {
@@ -126,12 +126,14 @@ impl Summary {
     }
 
     fn metric(&self, tally: &Tally, divisors: &[&Tally]) -> Option<Metric> {
-        let value = Some(tally.value()).filter(|_| tally.shortfall.is_none())?;
+        // A partial count has no estimate, and perf's columns could not mark a metric that used it.
+        let value = tally.value();
+        let estimate = value.estimate()?;
         if tally.event.unit() == Unit::NANOSECONDS {
             return Some(Metric {
-                value: value.estimate()? as f64 / 1e9 / self.elapsed.mean,
+                value: estimate as f64 / 1e9 / self.elapsed.mean,
                 unit: "CPUs utilized",
-                is_estimate: tally.is_estimate,
+                status: value.status(),
             });
         }
         let (figure, factor, unit) = METRICS
@@ -140,7 +142,7 @@ impl Summary {
         let ratio = divisors.iter().find_map(|other| {
             figure.between((&tally.event, value), (&other.event, other.value()))
         })?;
-        Some(Metric { value: ratio.value * factor, unit, is_estimate: ratio.is_estimate })
+        Some(Metric { value: ratio.value * factor, unit, status: ratio.status })
     }
 }
 
@@ -151,7 +153,7 @@ impl Tally {
             label,
             event,
             value: Mean::default(),
-            is_estimate: false,
+            status: Status::Exact,
             enabled: Duration::ZERO,
             running: Duration::ZERO,
             failure: None,
@@ -176,9 +178,13 @@ impl Tally {
             return self.value.add(0.0);
         }
         let total = counts.iter().fold(Total::new(&self.event), Total::plus).value();
-        self.is_estimate |= total.exact().is_none();
-        if let Some(total) = total.estimate() {
-            self.value.add(total as f64);
+        match total.number() {
+            Some(number) => {
+                self.status = self.status.and(total.status());
+                self.value.add(number as f64);
+            }
+            // The other runs stand in for this one.
+            None => self.status = self.status.and(Status::Scaled),
         }
     }
 
@@ -193,22 +199,23 @@ impl Tally {
     }
 
     fn value(&self) -> Value {
-        match self.value.mean.round() as u64 {
-            _ if self.running.is_zero() || self.failure.is_some() => Value::NotCounted,
-            mean if self.is_estimate => Value::Scaled(mean),
-            mean => Value::Exact(mean),
+        Value::with_status(self.value.mean.round() as u128, self.status_of_the_mean())
+    }
+
+    fn status_of_the_mean(&self) -> Status {
+        match &self.failure {
+            Some(failure) => failure.status,
+            None if self.running.is_zero() => Status::NotCounted,
+            None if self.shortfall.is_some() => Status::Partial,
+            None => self.status,
         }
     }
 
     fn row(&self, runs: u32, metric: Option<Metric>) -> Row {
-        let status = match (self.failure.as_ref().map(|failure| failure.kind), self.value()) {
-            (Some(ErrorKind::NotSupported), _) => Status::NotSupported,
-            (Some(ErrorKind::PermissionDenied), _) => Status::NotPermitted,
-            (Some(_), _) => Status::Failed,
-            (None, _) if self.shortfall.is_some() => Status::Partial,
-            (None, Value::Exact(_)) => Status::Exact,
-            (None, Value::Scaled(_)) => Status::Scaled,
-            (None, _) => Status::NotCounted,
+        let status = match self.status_of_the_mean() {
+            // The shortfall is the reason that nothing was counted.
+            Status::NotCounted if self.shortfall.is_some() => Status::Partial,
+            status => status,
         };
         let (scale, unit) = match self.event.unit() {
             Unit::NANOSECONDS => (1e-6, "msec".to_owned()),
@@ -221,18 +228,19 @@ impl Tally {
             cpu: self.label.cpu,
             cgroup: self.label.cgroup.clone(),
             status,
-            quantity: self.value().estimate().map(|_| self.value.mean * scale),
+            quantity: self.value().number().map(|_| self.value.mean * scale),
             decimals: if scale == 1.0 { 0 } else { 2 },
             unit,
-            spread: self.value().estimate().and(self.value.spread()),
+            spread: self.value().number().and(self.value.spread()),
             running: self.running / runs.max(1),
             running_percent: match self.value() {
+                Value::NotCounted => 0.0,
                 Value::Exact(_) => 100.0,
+                Value::Partial(_) if self.running >= self.enabled => 100.0,
                 // Rounded down, so that an estimate never shows as 100.00.
-                Value::Scaled(_) => {
+                _ => {
                     (self.running.div_duration_f64(self.enabled) * 1e4).floor().min(9999.0) / 100.0
                 }
-                _ => 0.0,
             },
             metric,
             narrowed,
@@ -313,7 +321,7 @@ mod tests {
         ];
         assert_eq!(
             Summary::of(&run(&counts)).report(None).rows[2].metric,
-            Some(Metric { value: 2.5, unit: "insn per cycle", is_estimate: true })
+            Some(Metric { value: 2.5, unit: "insn per cycle", status: Status::Scaled })
         );
     }
 

@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::row::{Report, Row, Status};
+use bareperf::Status;
+
+use super::row::{Report, Row};
 use crate::text::{grouped, printable};
 
 /// `told` has the notes that earlier intervals gave, which are not repeated.
@@ -66,11 +68,12 @@ fn spread(percent: Option<f64>) -> String {
 fn line(row: &Row, width: usize) -> String {
     let value = match row.quantity {
         Some(quantity) => grouped(&format!("{quantity:.*}", row.decimals)),
-        None if row.status == Status::Partial => row.status.perf_placeholder().into(),
-        None => format!("<{}>", row.status.word().replace('-', " ")),
+        None if row.status == Status::Partial => row.perf_placeholder().into(),
+        None => format!("<{}>", row.status.as_str().replace('-', " ")),
     };
     let metric = row.metric.map_or_else(String::new, |metric| {
-        let value = format!("{}{:.3}", if metric.is_estimate { "~" } else { "" }, metric.value);
+        let value =
+            format!("{}{:.3}", if metric.status == Status::Exact { "" } else { "~" }, metric.value);
         format!("  # {value:>7} {}", metric.unit)
     });
     let cgroup = row.cgroup.as_ref().map(|name| format!(" {name:<16}")).unwrap_or_default();

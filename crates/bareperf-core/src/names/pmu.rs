@@ -7,7 +7,7 @@ use super::lookup::{self, Entry, is_event_file, optional};
 use super::suggest::Nearest;
 use super::terms::{COMMON, Term, Terms};
 use super::{NamedEvent, builtin};
-use crate::sysfs::{self, Format, Root, Tree, TreeError, Words};
+use crate::sysfs::{self, Format, Role, Root, Tree, TreeError, Words};
 use crate::text::{clipped, decimal, digits, number, strip_prefix_ignoring_case};
 use crate::{CpuSet, Event, PmuType, Unit};
 
@@ -35,9 +35,7 @@ fn without(words: Words, mask: Words) -> Words {
 impl Pmu<'_> {
     fn text<'b>(&self, path: &[&str], buffer: &'b mut [u8]) -> Result<Option<&'b str>, TreeError> {
         let bytes = optional(self.tree.read(Root::Pmus, path, buffer))?;
-        bytes
-            .map(|bytes| str::from_utf8(bytes.trim_ascii()).map_err(|_| TreeError::Malformed))
-            .transpose()
+        bytes.map(sysfs::trimmed).transpose()
     }
 
     pub(super) fn type_(&self) -> Result<PmuType, TreeError> {
@@ -122,8 +120,8 @@ impl Pmu<'_> {
     /// A generic name on one kind of core. As in perf, a lone `cpu` takes only its own names.
     fn generic(&self, name: &str, pmu: PmuType) -> Option<Event> {
         let event = builtin::find(name).ok()?.filter(|event| event.pmu().is_none())?;
-        (self.name != "cpu" && sysfs::is_core(self.tree, self.name) == Ok(true))
-            .then(|| event.on_core_pmu(pmu))
+        let is_core = sysfs::role_of(self.tree, self.name).is_ok_and(|role| role != Role::Other);
+        (self.name != "cpu" && is_core).then(|| event.on_core_pmu(pmu))
     }
 
     fn unknown<'a>(&self, term: Term<'a>) -> Fault<'a> {

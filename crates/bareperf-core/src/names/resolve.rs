@@ -11,7 +11,7 @@ use super::syntax::{self, Item};
 use super::terms::Terms;
 use super::{NameError, NameKind, NamedEvent, builtin, each_name, modifiers, special};
 use crate::event::Modifiers;
-use crate::sysfs::{self, CoreMix, CorePmus, Root, Tree, TreeError};
+use crate::sysfs::{self, CoreMix, CorePmus, Role, Root, Tree, TreeError};
 use crate::text::{cut, digits, end_of, matches_glob, number, strip_prefix_ignoring_case};
 use crate::{Event, PmuType, TracepointId};
 
@@ -181,7 +181,9 @@ impl<'a> Resolver<'a, '_> {
         let listed = lookup::try_each(tree, Root::Pmus, &[], |name| {
             match (encode(Pmu { tree, name })?, &mut on_cores) {
                 (None, _) => {}
-                (Some(_), _) if !sysfs::is_core(tree, name).map_err(unreadable)? => others += 1,
+                (Some(_), _) if sysfs::role_of(tree, name).map_err(unreadable)? == Role::Other => {
+                    others += 1
+                }
                 (Some(named), Some(shared)) => {
                     shared.add_core(named.event).ok_or(Problem::TooMany.at(at))?
                 }
@@ -282,9 +284,11 @@ impl<'a> Resolver<'a, '_> {
                     return Ok(());
                 };
                 found = true;
-                // Only these fire with the user's registers, and so count without the kernel.
-                let side =
-                    if subsystem == "syscalls" { Modifiers::USER_SIDE } else { Modifiers::empty() };
+                let side = if fires_in_user_space(tree, subsystem, event) {
+                    Modifiers::USER_SIDE
+                } else {
+                    Modifiers::empty()
+                };
                 let named =
                     NamedEvent::unnamed(Event::tracepoint(TracepointId::new(id.into())).with(side));
                 self.emit(named, &[subsystem, ":", event, text.get(at.len()..).unwrap_or_default()])
@@ -367,4 +371,16 @@ impl<'a> Resolver<'a, '_> {
         }
         Some(name)
     }
+}
+
+/// System calls and uprobes fire with the user's registers, and so count without the kernel.
+fn fires_in_user_space(tree: &dyn Tree, subsystem: &str, event: &str) -> bool {
+    let mut found = subsystem == "syscalls";
+    if !found {
+        // If the list cannot be read, `:u` is refused, which is safe.
+        let _ = tree.list(Root::Uprobes, &[], &mut |uprobe| {
+            found |= cut(uprobe, b'/') == (subsystem, Some(event));
+        });
+    }
+    found
 }

@@ -16,6 +16,7 @@ pub struct Records<'a> {
     /// The header, less its `misc`, of a sample that needs no further check; see `Layout::plain_header`.
     plain_header: u64,
     end_is_ragged: bool,
+    throttles: usize,
 }
 
 impl<'a> Records<'a> {
@@ -35,6 +36,7 @@ impl<'a> Records<'a> {
             layouts,
             plain_header: plain_header.unwrap_or(MISC_BITS),
             end_is_ragged: false,
+            throttles: 0,
         }
     }
 
@@ -50,6 +52,14 @@ impl<'a> Records<'a> {
     #[must_use]
     pub fn remaining_bytes(&self) -> usize {
         8 * self.rest.len()
+    }
+
+    /// How many `THROTTLE` records have been walked.
+    #[doc(hidden)]
+    #[inline]
+    #[must_use]
+    pub fn throttles(&self) -> usize {
+        self.throttles
     }
 }
 
@@ -95,6 +105,10 @@ impl<'a> Iterator for Records<'a> {
                 Words { head, tail }
             }
         };
+        if RecordKind::of(header) == RecordKind::THROTTLE {
+            rarely();
+            self.throttles += 1;
+        }
         let layout = match self.layouts {
             [only] => only,
             layouts => match layout_of(layouts, header, words.head, words.tail) {

@@ -8,6 +8,6 @@ mod tree;
 pub use cores::{CoreMix, CorePmus};
 pub use tree::{Root, Tree, TreeError};
 
-pub(crate) use cores::is_core;
+pub(crate) use cores::{Role, role_of};
 pub(crate) use format::{Format, WORD_NAMES, Words};
-pub(crate) use tree::read_number;
+pub(crate) use tree::{read_number, trimmed};

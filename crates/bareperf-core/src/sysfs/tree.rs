@@ -10,6 +10,9 @@ pub enum Root {
     Pmus,
     /// `events` in tracefs, with a directory for each subsystem.
     Tracepoints,
+    /// The uprobes that were defined through tracefs. Listing it gives each as `subsystem/name`.
+    #[doc(hidden)]
+    Uprobes,
 }
 
 /// Why a file or directory could not be read.
@@ -65,6 +68,12 @@ pub trait Tree: Sync {
     -> Result<(), TreeError>;
 }
 
+/// A file's text without the space around it. Linux pads some files with NULs.
+pub(crate) fn trimmed(bytes: &[u8]) -> Result<&str, TreeError> {
+    let text = bytes.split(|byte| *byte == 0).next().unwrap_or_default();
+    str::from_utf8(text.trim_ascii()).map_err(|_| TreeError::Malformed)
+}
+
 /// The decimal number that is a file's whole content.
 pub(crate) fn read_number(
     tree: &(impl Tree + ?Sized),
@@ -72,6 +81,6 @@ pub(crate) fn read_number(
     path: &[&str],
 ) -> Result<u32, TreeError> {
     let mut buffer = [0; 16];
-    let text = str::from_utf8(tree.read(root, path, &mut buffer)?.trim_ascii()).ok();
-    text.and_then(|text| crate::text::digits(text, 10)?.try_into().ok()).ok_or(TreeError::Malformed)
+    let number = crate::text::digits(trimmed(tree.read(root, path, &mut buffer)?)?, 10);
+    number.and_then(|number| number.try_into().ok()).ok_or(TreeError::Malformed)
 }

@@ -1,5 +1,5 @@
 use bareperf_core::abi::Times;
-use bareperf_core::{Count, Event, Total, Unit, Value};
+use bareperf_core::{Count, Event, Status, Total, Unit, Value};
 use proptest::prelude::*;
 
 fn count(raw: u64, enabled: u64, running: u64) -> Count {
@@ -91,4 +91,40 @@ proptest! {
         prop_assert_eq!(count.value().exact().is_some(), running >= enabled);
         prop_assert!((0.0..=1.0).contains(&count.running_fraction()));
     }
+}
+
+#[test]
+fn a_sum_is_as_good_as_its_worst_part() {
+    let (exact, scaled) = (count(100, 10, 10), count(50, 10, 5));
+    let partial = exact.partial_if(true);
+    assert_eq!((exact + exact).value(), Value::Exact(200));
+    assert_eq!((exact + scaled).value(), Value::Scaled(200));
+    assert_eq!((exact + partial).value(), Value::Partial(200));
+    assert_eq!((exact + exact - partial).value(), Value::Partial(100));
+    assert_eq!((Total::from(exact) + exact).value(), Value::Exact(200));
+    assert_eq!((Total::from(exact) + Total::from(scaled)).value(), Value::Scaled(200));
+    assert_eq!((Total::from(scaled) + partial).to_string(), "200 (partial)");
+}
+
+#[test]
+fn a_partial_count_is_no_estimate() {
+    let partial = count(100, 10, 10).partial_if(true);
+    assert_eq!((partial.value().estimate(), partial.quantity()), (None, None));
+    assert_eq!(partial.value().to_string(), ">=100");
+    assert_eq!(partial.to_string(), "100 (partial)");
+}
+
+#[test]
+fn a_sum_that_means_nothing_is_not_counted_and_taints_later_sums() {
+    let cycles = count(100, 10, 10);
+    let time = Count::new(&Event::TASK_CLOCK, 100, Times { enabled: 10, running: 10 });
+    for bad in [cycles + time, cycles + count(u64::MAX, 10, 10)] {
+        assert_eq!([bad.status(), (bad + cycles).status()], [Status::NotCounted, Status::Partial]);
+    }
+    assert_eq!((Total::from(cycles) + time).status(), Status::NotCounted);
+}
+
+#[test]
+fn surplus_running_time_does_not_hide_multiplexing() {
+    assert_eq!((count(10, 100, 101) + count(10, 100, 99)).status(), Status::Scaled);
 }

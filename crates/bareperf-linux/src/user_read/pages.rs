@@ -30,13 +30,17 @@ struct Directory {
     zeros: Page,
     /// The pages that passed the checks for the fast reads.
     armed: Distances,
+    /// On a hybrid CPU, for each event that passed them: its first page, and from there its second.
+    paired: Distances,
     /// Every page.
     mapped: Distances,
     in_opening_process: AtomicBool,
-    note: AtomicU64,
+    harmless_gap: AtomicU64,
 }
 
 const ARMED: usize = core::mem::offset_of!(Directory, armed);
+const PAIRED: usize = core::mem::offset_of!(Directory, paired);
+const HARMLESS_GAP: usize = core::mem::offset_of!(Directory, harmless_gap);
 
 static_assertions::const_assert!(size_of::<Directory>() <= arch::MIN_PAGE_SIZE);
 
@@ -108,7 +112,7 @@ impl CounterPages {
         if slot >= Self::SLOTS || self.distance(mapped, slot) != 0 {
             return Err(Errno::EINVAL);
         }
-        let page = mapping::map_event(event.fd(), HEADER_ONLY, Protection::ReadOnly)?;
+        let page = mapping::map_event(event.checked()?, HEADER_ONLY, Protection::ReadOnly)?;
         self.set_distance(mapped, slot, page.addr().get().wrapping_sub(self.base().addr()));
         Ok(())
     }
@@ -123,6 +127,52 @@ impl CounterPages {
         if Self::page_at(base, distance).suits_fast_reads() {
             // One store, and always of the same value, so a signal handler may do it too.
             self.set_distance(table!(base, armed), slot, distance);
+        }
+    }
+
+    /// Lets the hybrid reads use an event's parts, if they suit them. The pair has the number of its
+    /// first slot. An event of one kind of core has no second part.
+    pub fn arm_pair(&mut self, first: usize, second: Option<usize>) {
+        let base = self.base();
+        let distance = |slot: usize| self.distance(table!(base, mapped), slot);
+        let suits = |slot: usize| Self::page_at(base, distance(slot)).has_usual_register();
+        if suits(first) && second.is_none_or(suits) {
+            let position = first.saturating_mul(2);
+            self.set_distance(table!(base, paired), position, distance(first));
+            let onwards = second.map_or(0, distance).wrapping_sub(distance(first));
+            self.set_distance(table!(base, paired), position | 1, onwards);
+        }
+    }
+
+    /// A pair's count, or `None` if it needs a slower read.
+    #[inline(always)]
+    #[must_use]
+    pub fn read_hybrid_count(&self, pair: usize) -> Option<u64> {
+        if pair >= Self::SLOTS / 2 {
+            return None;
+        }
+        // SAFETY: the table has that pair, and `arm_pair` puts only checked pages in it.
+        unsafe {
+            arch::read_hybrid_count::<PAIRED, HARMLESS_GAP>(
+                self.directory.start_again().as_ptr(),
+                pair,
+            )
+        }
+    }
+
+    /// A pair's count and times, or `None` if it needs a slower read.
+    #[inline(always)]
+    #[must_use]
+    pub fn read_hybrid_timed(&self, pair: usize) -> Option<(u64, Times)> {
+        if pair >= Self::SLOTS / 2 {
+            return None;
+        }
+        // SAFETY: as in `read_hybrid_count`.
+        unsafe {
+            arch::read_hybrid_timed::<PAIRED, HARMLESS_GAP>(
+                self.directory.start_again().as_ptr(),
+                pair,
+            )
         }
     }
 
@@ -194,13 +244,14 @@ impl CounterPages {
         !self.flag().load(Relaxed)
     }
 
-    /// A word for the owner's use. Kept here, it leaves the owner free of interior mutability, so
-    /// that the compiler may hold the owner's fields in registers.
+    /// The nanoseconds in which no part of a hybrid group ran, although none was evicted. The owner
+    /// raises it. Kept here, it leaves the owner free of interior mutability, so that the compiler
+    /// may hold the owner's fields in registers.
     #[inline]
     #[must_use]
-    pub fn note(&self) -> &AtomicU64 {
+    pub fn harmless_gap(&self) -> &AtomicU64 {
         // SAFETY: the directory lives as long as `self`, and this field is only used atomically.
-        unsafe { &(*self.base()).note }
+        unsafe { &(*self.base()).harmless_gap }
     }
 
     #[inline]

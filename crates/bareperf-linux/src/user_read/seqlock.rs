@@ -63,9 +63,14 @@ impl LivePage {
     /// Whether the facts that are fixed for an event allow the fast reads. The kind of register is
     /// among them, but shows only while the event is on one.
     pub(super) fn suits_fast_reads(self) -> bool {
+        self.has_usual_register()
+            && Register::from_index(load!(self, index)).is_some_and(Register::holds_count)
+    }
+
+    /// Whether any register that the event gets may be read, and has the usual width.
+    pub(super) fn has_usual_register(self) -> bool {
         load!(self, capabilities).contains(Capabilities::USER_RDPMC)
             && load!(self, pmc_width) == arch::USUAL_WIDTH
-            && Register::from_index(load!(self, index)).is_some_and(Register::holds_count)
     }
 
     /// A read that takes nothing for granted.

@@ -2,9 +2,11 @@
 
 use core::fmt::{self, Display, Formatter};
 
+use bareperf::Status;
+
 use super::Report;
 use super::escape::csv;
-use super::rows::{Kind, each_row, or, status};
+use super::rows::{Kind, each_row, or};
 
 pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
     out.write_str("kind,name,function,file,line,thread,index,figure,event,value,status\n")?;
@@ -28,12 +30,17 @@ pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
                 )
             };
             row.figures.iter().try_for_each(|figure| {
-                write_line(figure.name, &"", &or(figure.value, ""), figure.status.unwrap_or(""))
+                write_line(
+                    figure.name,
+                    &"",
+                    &or(figure.value, ""),
+                    figure.status.map_or("", Status::as_str),
+                )
             })?;
             row.events.iter().enumerate().try_for_each(|(event, (value, average))| {
                 let name = csv(report.event_name(event));
-                write_line("total", &name, &or(value.estimate(), ""), status(*value))?;
-                write_line("average", &name, &or(*average, ""), status(*value))
+                write_line("total", &name, &or(value.estimate(), ""), value.status().as_str())?;
+                write_line("average", &name, &or(*average, ""), value.status().as_str())
             })
         })?;
     }

@@ -4,7 +4,7 @@ use core::fmt::{self, Formatter};
 
 use super::Report;
 use super::escape::json;
-use super::rows::{Figure, Kind, Row, each_row, or, status};
+use super::rows::{Figure, Kind, Row, each_row, or};
 
 pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
     for (position, kind) in Kind::ALL.into_iter().enumerate() {
@@ -49,7 +49,7 @@ fn events(report: &Report, row: &Row<'_>, out: &mut Formatter<'_>) -> fmt::Resul
         let (separator, name) =
             (if event == 0 { "" } else { ", " }, json(report.event_name(event)));
         let (total, average) = (or(value.estimate(), "null"), or(*average, "null"));
-        let (status, narrowed) = (status(*value), report.is_narrowed(event));
+        let (status, narrowed) = (value.status(), report.is_narrowed(event));
         write!(out, "{separator}{{\"event\": {name}, \"total\": {total}, \"average\": {average}")?;
         write!(out, ", \"status\": \"{status}\", \"narrowed\": {narrowed}}}")?;
     }

@@ -4,7 +4,7 @@ use core::fmt::{self, Display, Formatter};
 
 use super::Report;
 use super::escape::prometheus as label;
-use super::rows::{Kind, Number, Row, each_row, status};
+use super::rows::{Kind, Number, Row, each_row};
 
 /// The kind of row, its figure, the metric's name and its help. Counters end in `_total`.
 const METRICS: [(Kind, &str, &str, &str); 14] = [
@@ -127,7 +127,7 @@ pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
                 format_args!(
                     ",position=\"{position}\",event={},status=\"{}\"",
                     event(position),
-                    status(*value)
+                    value.status()
                 ),
                 1,
             )

@@ -2,15 +2,11 @@
 
 use core::fmt::{self, Display};
 
-use bareperf::{NamedEvent, Ratio, Value};
+use bareperf::{NamedEvent, Ratio, Status, Value};
 
 use super::Report;
 use super::ordinals::ordinals;
 use crate::{Site, TallySnapshot};
-
-const EXACT: &str = "exact";
-const SCALED: &str = "scaled";
-const NOT_COUNTED: &str = "not-counted";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -62,7 +58,7 @@ pub(super) struct Figure {
     pub(super) name: &'static str,
     pub(super) value: Option<Number>,
     /// Only a figure that comes from events has one.
-    pub(super) status: Option<&'static str>,
+    pub(super) status: Option<Status>,
 }
 
 fn whole(name: &'static str, number: impl Into<i128>) -> Figure {
@@ -74,11 +70,7 @@ fn real(name: &'static str, number: Option<f64>) -> Figure {
 }
 
 fn derived(name: &'static str, ratio: Option<Ratio>) -> Figure {
-    let status = match ratio.map(|ratio| ratio.is_estimate) {
-        Some(false) => EXACT,
-        Some(true) => SCALED,
-        None => NOT_COUNTED,
-    };
+    let status = ratio.map_or(Status::NotCounted, |ratio| ratio.status);
     Figure { status: Some(status), ..real(name, ratio.map(|ratio| ratio.value)) }
 }
 
@@ -101,14 +93,6 @@ pub(super) struct Row<'a> {
     pub(super) figures: &'a [Figure],
     /// Each event's total, and its mean for a call.
     pub(super) events: &'a [(Value, Option<f64>)],
-}
-
-pub(super) fn status(value: Value) -> &'static str {
-    match value {
-        Value::Exact(_) => EXACT,
-        Value::Scaled(_) => SCALED,
-        _ => NOT_COUNTED,
-    }
 }
 
 pub(super) fn each_row(

@@ -4,15 +4,15 @@
 //! So the file is readable at any moment.
 
 mod features;
+mod output;
 pub(crate) mod synthetic;
 
-use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{FileExt, FileTypeExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bareperf::PmuType;
 use bareperf_core::abi::Attr;
+use output::Output;
 
 use crate::ProfileError;
 use crate::module::Modules;
@@ -25,8 +25,7 @@ const SHORTEST_ATTR: usize = 112;
 
 #[derive(Debug)]
 pub(crate) struct PerfData {
-    file: File,
-    path: PathBuf,
+    file: Output,
     attr: Vec<u8>,
     event_name: String,
     data_size: u64,
@@ -49,15 +48,13 @@ impl PerfData {
         attr.size = len as u32;
         let attr = attr.to_bytes().as_ref()[..len].to_vec();
 
-        let is_device = fs::metadata(path).is_ok_and(|file| file.file_type().is_char_device());
-        let file = File::options().write(true).create_new(!is_device).open(path).and_then(|file| {
+        let file = Output::create(path).and_then(|file| {
             // The attr is followed by an empty section of ids.
-            file.write_all_at(&[&attr[..], &[0; SECTION_SIZE as usize]].concat(), HEADER_SIZE)
+            file.write_at(&[&attr[..], &[0; SECTION_SIZE as usize]].concat(), HEADER_SIZE)
                 .map(|()| file)
         });
         Ok(Self {
             file: file.map_err(|cause| ProfileError::Create { path: path.into(), cause })?,
-            path: path.into(),
             attr,
             event_name: event_name.into(),
             data_size: 0,
@@ -78,6 +75,8 @@ impl PerfData {
             self.data_size += self.pending.len() as u64;
             self.pending.clear();
             self.write(&self.header(0), 0)?;
+            // Until it had a header, the file was of no use.
+            self.file.keep();
         }
         Ok(())
     }
@@ -98,11 +97,7 @@ impl PerfData {
         }
         self.write(&[table, contents].concat(), self.data_end())?;
         self.write(&self.header(present), 0)?;
-        // Some file systems tell of a full disk only now. A device has nothing to sync.
-        match self.file.sync_data() {
-            Err(cause) if cause.kind() != io::ErrorKind::InvalidInput => Err(self.failure(cause)),
-            _ => Ok(()),
-        }
+        self.file.sync().map_err(|cause| self.failure(cause))
     }
 
     fn attr_size(&self) -> u64 {
@@ -126,10 +121,10 @@ impl PerfData {
     }
 
     fn write(&self, bytes: &[u8], offset: u64) -> Result<(), ProfileError> {
-        self.file.write_all_at(bytes, offset).map_err(|cause| self.failure(cause))
+        self.file.write_at(bytes, offset).map_err(|cause| self.failure(cause))
     }
 
     fn failure(&self, cause: io::Error) -> ProfileError {
-        ProfileError::Write { path: self.path.clone(), cause }
+        ProfileError::Write { path: self.file.path().into(), cause }
     }
 }

@@ -48,7 +48,8 @@ pub struct Group<S: Shape = Dynamic> {
 static_assertions::assert_impl_all!(Group: Send, Sync);
 
 impl<S: Shape> Group<S> {
-    /// Opens the events, stopped. The first one leads the group.
+    /// Opens the events, stopped. The first one leads the group, except that a hardware event
+    /// leads an inherited one. Results are always in the order of the list.
     ///
     /// An event that names no privilege level counts all that is permitted; see
     /// [`Event::is_narrowed`].
@@ -118,24 +119,43 @@ impl<S: Shape> Group<S> {
     pub fn read(&self) -> Result<S::Each<Count>, Error> {
         let (raw, times) = self.read_since_reset()?;
         let mut raw = raw.as_ref().iter().copied();
-        Ok(S::map(&self.events, |event| Count::new(event, raw.next().unwrap_or(0), times)))
+        Ok(S::map(&self.events, |event| {
+            Count::new(event, raw.next().unwrap_or(0), times).partial_if(self.may_miss_threads())
+        }))
     }
 
     /// The same counts as bare numbers, which are always whole.
     ///
     /// # Errors
     /// As for [`read`](Self::read), and [`ErrorKind::Partial`](crate::ErrorKind::Partial) if the
-    /// group was multiplexed or has never started. [`Count::raw`] gives the part that was seen.
+    /// group was multiplexed, has never counted, or [may miss threads](Self::may_miss_threads).
+    /// [`Count::raw`] gives the part that was seen.
     #[inline(always)]
     pub fn read_raw(&self) -> Result<S::Each<u64>, Error> {
         let (raw, times) = self.read_since_reset()?;
-        let has_run =
-            times.enabled != 0 || self.baseline.1.enabled != 0 || self.ever_started.load(Relaxed);
-        match (has_run, times.is_whole()) {
-            (true, true) => Ok(raw),
-            (true, false) => Err(self.blame(Error::new(Operation::Read, Cause::Partial))),
-            (false, _) => Err(self.blame(Error::new(Operation::Read, Cause::NeverStarted))),
+        // A stretch shorter than one tick of the clock can still have counted something.
+        let has_run = times.running != 0
+            || self.baseline.1.running != 0
+            || raw.as_ref().iter().any(|count| *count != 0);
+        if has_run && times.is_whole() && !self.may_miss_threads() {
+            Ok(raw)
+        } else {
+            Err(self.why_not_whole(times))
         }
+    }
+
+    #[cold]
+    fn why_not_whole(&self, times: Times) -> Error {
+        let cause = if !times.is_whole() {
+            Cause::Partial
+        } else if self.may_miss_threads() {
+            Cause::MissedThreads
+        } else if self.ever_started.load(Relaxed) {
+            Cause::NeverRan
+        } else {
+            Cause::NeverStarted
+        };
+        self.blame(Error::new(Operation::Read, cause))
     }
 
     /// The events, as they were opened.
@@ -150,13 +170,15 @@ impl<S: Shape> Group<S> {
         self.places.first.format()
     }
 
-    /// Lends the file descriptors, the leader's first.
+    /// Lends the file descriptors in the order of a `read(2)`, the leader's first.
     pub fn descriptors(&self) -> impl Iterator<Item = Descriptor<'_>> {
         self.places.iter().flat_map(OpenGroup::descriptors)
     }
 
     /// Whether the target is a process that started threads throughout every attempt to open them
-    /// all. A thread born in those moments may be missing from the counts.
+    /// all. A thread born in those moments may be missing from the counts, which are therefore
+    /// [partial](crate::Value::Partial).
+    #[inline]
     #[must_use]
     pub fn may_miss_threads(&self) -> bool {
         self.places.may_miss_threads

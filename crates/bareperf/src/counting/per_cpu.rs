@@ -2,8 +2,8 @@
 
 use bareperf_linux::MappedVec;
 
+use crate::control::Sealed;
 use crate::open::{Plan, Settings};
-use crate::sealed::Sealed;
 use crate::{
     Control, Cpu, CpuScope, Descriptor, Dynamic, Error, Event, Events, Group, ReadFormat, Shape,
     Total,
@@ -103,8 +103,8 @@ impl<S: Shape> PerCpu<S> {
     }
 }
 
-impl<S: Shape> Sealed for PerCpu<S> {}
-impl<S: Shape> Control for PerCpu<S> {
+impl<S: Shape> Control for PerCpu<S> {}
+impl<S: Shape> Sealed for PerCpu<S> {
     type Shape = S;
 
     fn first_group(&self) -> Option<&Group<S>> {

@@ -43,6 +43,9 @@ impl Places {
         cpu: Option<Cpu>,
         settings: &Settings,
     ) -> Result<Self, Error> {
+        if file::proc_is_foreign().map_err(|errno| Error::os(Operation::Open, errno))? {
+            return Err(Error::new(Operation::Open, Cause::ForeignProc));
+        }
         let mut attempts_left = ATTEMPTS;
         loop {
             attempts_left -= 1;

@@ -24,6 +24,7 @@ pub(crate) enum Cause {
     NoPmu,
     NoSuchEvent,
     NotOnEveryCore,
+    NoSuchCores,
     NoSuchFeature,
     NoPerfEvents,
     OldKernel { attr_size: u32 },
@@ -48,6 +49,10 @@ pub(crate) enum Cause {
     NoCpuList,
     NoTracefs,
     NeverStarted,
+    NeverRan,
+    MissedThreads,
+    ForeignProc,
+    DescriptorLost,
     NoSuchThread,
     NoProcess,
     NoSuchCpu(Cpu),
@@ -77,6 +82,7 @@ impl Cause {
                     .unwrap_or(u32::MAX),
             ),
             Errno::ENOMEM => Self::NoMemory,
+            Errno::EBADF => Self::DescriptorLost,
             _ => Self::Os,
         }
     }
@@ -86,6 +92,7 @@ impl Cause {
             Self::NoPmu
             | Self::NoSuchEvent
             | Self::NotOnEveryCore
+            | Self::NoSuchCores
             | Self::NoSuchFeature
             | Self::NoPerfEvents
             | Self::NoTracefs
@@ -107,6 +114,7 @@ impl Cause {
             | Self::NoCpuList
             | Self::NoSuchThread
             | Self::NoProcess
+            | Self::ForeignProc
             | Self::NoSuchCpu(_)
             | Self::WentOffline(_)
             | Self::OfflineCpu(_) => ErrorKind::NoSuchTarget,
@@ -117,7 +125,10 @@ impl Cause {
             | Self::NoMemory
             | Self::NoBreakpointSlot => ErrorKind::LimitReached,
             Self::GroupTooBig | Self::PmuBusy | Self::Evicted => ErrorKind::NoCounter,
-            Self::Partial | Self::NeverStarted => ErrorKind::Partial,
+            Self::Partial | Self::NeverStarted | Self::NeverRan | Self::MissedThreads => {
+                ErrorKind::Partial
+            }
+            Self::DescriptorLost => ErrorKind::DescriptorLost,
             Self::Forked => ErrorKind::Forked,
             Self::BrokenGroup | Self::Malformed(_) | Self::Os => ErrorKind::Other,
         }
@@ -137,6 +148,7 @@ impl Cause {
             Self::NotOnEveryCore => {
                 "one kind of core on this CPU lacks this event; name the PMU of the kind that has it"
             }
+            Self::NoSuchCores => "no core of the kind that counts this event is online",
             Self::NoSuchFeature => {
                 "the PMU lacks a feature that was asked for, such as a modifier or sampling"
             }
@@ -189,6 +201,20 @@ impl Cause {
                 "its description cannot be read; a tracepoint needs access to tracefs at /sys/kernel/tracing"
             }
             Self::NeverStarted => "it has never been started, so there is no count",
+            Self::NeverRan => {
+                "it was started, but its target has not run where it counts, so there is no count"
+            }
+            Self::MissedThreads => {
+                "threads kept starting while the events were opened, so some may be missing and there is no whole count"
+            }
+            Self::ForeignProc => {
+                "/proc belongs to another pid namespace, so the process's threads cannot be listed; \
+                 mount this namespace's own, as `unshare --mount-proc` does"
+            }
+            Self::DescriptorLost => {
+                "other code in this process closed or replaced the event's file descriptor; open it again, \
+                 with a descriptor floor above the numbers that such code uses"
+            }
             Self::NoEvents => "the list of events is empty",
             Self::TooManyEvents => {
                 return write!(f, "the list has more than the limit of {MAX_EVENTS} events");
@@ -223,10 +249,13 @@ impl Cause {
                 "the kernel has broken the group up, so some of its counts are missing"
             }
             Self::FdLimit(limit) => {
-                return write!(
-                    f,
-                    "out of file descriptors: RLIMIT_NOFILE is {limit}; raise it with `ulimit -n`"
-                );
+                write!(f, "out of file descriptors: RLIMIT_NOFILE is {limit}")?;
+                if let floor @ 1.. = bareperf_linux::ownership::floor() {
+                    write!(f, ", and the descriptor floor is {floor}; lower that, or")?;
+                } else {
+                    f.write_str(";")?;
+                }
+                " raise the limit with `ulimit -n`"
             }
             Self::NoMemory => "out of memory, or at the limit of vm.max_map_count",
             Self::NoBreakpointSlot => "every hardware breakpoint is in use (x86 has four)",
@@ -286,6 +315,11 @@ fn explain_denial(
 ) -> fmt::Result {
     let (what, highest) = match wanted {
         Privilege::AnyEvent | Privilege::OtherThread => ("any event", 2),
+        Privilege::Probe | Privilege::Namespaces if paranoid > Some(2) => {
+            return f.write_str(
+                "permission denied: with kernel.perf_event_paranoid above 2, this needs CAP_SYS_ADMIN",
+            );
+        }
         Privilege::Probe => {
             return f.write_str(
                 "permission denied: a kprobe needs CAP_PERFMON, and an uprobe CAP_SYS_ADMIN",
@@ -306,6 +340,12 @@ fn explain_denial(
             f,
             "kernel.perf_event_paranoid is {level}, which allows {what}, so this event needs CAP_PERFMON \
              or a security module refuses it"
+        ),
+        // Debian's and Ubuntu's kernels add these levels, and ask for more than CAP_PERFMON.
+        Some(level @ 3..) => write!(
+            f,
+            "kernel.perf_event_paranoid is {level}, and {what} needs CAP_SYS_ADMIN or \
+             `sysctl kernel.perf_event_paranoid={highest}`"
         ),
         _ => {
             match paranoid {

@@ -39,6 +39,9 @@ pub(crate) enum Misuse {
     BpfOnManyProbes,
     BpfReadsTooFar,
     SecondBpf,
+    InheritedProbe,
+    SoftwareLeader,
+    NeedsCompanion,
 }
 
 impl Misuse {
@@ -116,6 +119,19 @@ impl Misuse {
                 "the BPF program reads past the end of this tracepoint's record"
             }
             Self::SecondBpf => "a BPF program is attached already, and cannot be replaced",
+            Self::InheritedProbe => {
+                "a probe that is given by name or path cannot be inherited, because the kernel would make the target's \
+                 forks and new threads fail; count one thread or whole CPUs, or define the probe in tracefs and open \
+                 it as a tracepoint"
+            }
+            Self::SoftwareLeader => {
+                "on a hybrid CPU, children would count the hardware events twice in a group that a software event \
+                 samples; sample a hardware event, or open them apart"
+            }
+            Self::NeedsCompanion => {
+                "this CPU samples the data source of loads only in a group that mem-loads-aux leads, which is opened \
+                 for a lone event; sample it with no other event and no GROUP format"
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ pub(crate) use cause::{Cause, Privilege, max_sample_rate, setting};
 
 pub(crate) use misuse::Misuse;
 
-use crate::{DecodeError, Event, PmuType};
+use crate::{DecodeError, Event, PmuType, Status};
 
 /// The broad class of an [`Error`], for programs to act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +34,21 @@ pub enum ErrorKind {
     Forked,
     /// Anything else. See [`Error::errno`].
     Other,
+    /// Other code in this process closed or replaced one of the handle's descriptors. See
+    /// [`guard_descriptors`](crate::guard_descriptors).
+    DescriptorLost,
+}
+
+/// The status of a figure that is missing because of such an error.
+impl From<ErrorKind> for Status {
+    fn from(kind: ErrorKind) -> Self {
+        match kind {
+            ErrorKind::NotSupported => Self::NotSupported,
+            ErrorKind::PermissionDenied => Self::NotPermitted,
+            ErrorKind::Partial => Self::Partial,
+            _ => Self::Failed,
+        }
+    }
 }
 
 /// What was being done when an [`Error`] arose.

@@ -6,16 +6,17 @@ use bareperf_linux::{Errno, EventFd, arch};
 
 use super::cores::is_software;
 use super::diagnose::Refusal;
+use super::helpers::{companion_of, plain_copy};
 use super::plan::{LEADER_ONLY, bit};
 use super::{OpenGroup, Plan, Settings};
-use crate::{Error, Event, NamedEvent, Precision, SideRecords};
+use crate::{Error, Event, NamedEvent, Precision, ReadFormat, SideRecords};
 
 const PRECISE_IP: AttrFlags = AttrFlags::PRECISE_IP_LOW.union(AttrFlags::PRECISE_IP_HIGH);
 
 impl Plan<'_> {
     pub(super) fn open_event(
         &mut self,
-        group: &OpenGroup,
+        group: &mut OpenGroup,
         index: usize,
         event: Event,
         settings: &Settings,
@@ -37,8 +38,16 @@ impl Plan<'_> {
             }
             self.narrowed |= if opened.is_ok() { bit(index) } else { 0 };
         }
-        if index == 0 && opened.is_ok() {
-            self.leader_attr = attr;
+        if opened.is_ok() {
+            if index == 0 {
+                self.leader_attr = attr;
+            }
+            if self.cores.count(&event) {
+                self.core_attr = plain_copy(&attr);
+            }
+            if (attr.flags - event.attr().flags).contains(AttrFlags::EXCLUDE_GUEST) {
+                self.host_only |= bit(index);
+            }
         }
         opened.map_err(|errno| {
             let (place, mut alone) = (group.place(), attr);
@@ -57,30 +66,29 @@ impl Plan<'_> {
         })
     }
 
+    /// Apple's PMUs, and a host's while it lends its PMU to a guest, cannot count in virtual machines.
+    /// Others refuse to leave them out, so that is asked for only after a refusal.
     fn attempt(
         &self,
-        group: &OpenGroup,
+        group: &mut OpenGroup,
         event: &Event,
         settings: &Settings,
     ) -> (Attr, Result<EventFd, Errno>) {
-        let (place, mut attr) = (group.place(), self.attr(group, event, settings));
-        let mut precisions_to_try =
-            if event.precision() == Precision::Highest && attr.sample_period != 0 { 3 } else { 0 };
-        loop {
-            attr.flags |=
-                AttrFlags::from_bits_retain(precisions_to_try * AttrFlags::PRECISE_IP_LOW.bits());
-            let opened = EventFd::open(
-                &mut attr,
-                place.subject,
-                place.cpu,
-                group.leader_of_incomplete_part(),
-            );
-            if opened.is_ok() || precisions_to_try == 0 {
-                return (attr, opened);
+        let attr = self.attr(group, event, settings);
+        let first = open_most_precise(group, attr, event.precision());
+        // An event that names guests is never changed: adding `host` to it excludes nothing.
+        let host_only = event.host().attr().flags & AttrFlags::EXCLUDE_GUEST;
+        if matches!(first.1, Err(Errno::EOPNOTSUPP))
+            && !attr.flags.contains(host_only)
+            && self.cores.count(event)
+        {
+            let mut attr = attr;
+            attr.flags |= host_only;
+            if let second @ (_, Ok(_)) = open_most_precise(group, attr, event.precision()) {
+                return second;
             }
-            precisions_to_try -= 1;
-            attr.flags -= PRECISE_IP;
         }
+        first
     }
 
     fn attr(&self, group: &OpenGroup, event: &Event, settings: &Settings) -> Attr {
@@ -110,4 +118,39 @@ impl Plan<'_> {
         }
         attr
     }
+}
+
+fn open_most_precise(
+    group: &mut OpenGroup,
+    mut attr: Attr,
+    precision: Precision,
+) -> (Attr, Result<EventFd, Errno>) {
+    let mut precisions_to_try =
+        if precision == Precision::Highest && attr.sample_period != 0 { 3 } else { 0 };
+    loop {
+        attr.flags |=
+            AttrFlags::from_bits_retain(precisions_to_try * AttrFlags::PRECISE_IP_LOW.bits());
+        let place = group.place();
+        let leader = group.leader_of_incomplete_part();
+        let mut opened = EventFd::open(&mut attr, place.subject, place.cpu, leader);
+        if matches!(opened, Err(Errno::ENODATA)) && !attr.read_format.contains(ReadFormat::GROUP) {
+            opened = open_with_companion(group, attr);
+        }
+        if opened.is_ok() || precisions_to_try == 0 {
+            return (attr, opened);
+        }
+        precisions_to_try -= 1;
+        attr.flags -= PRECISE_IP;
+    }
+}
+
+/// Some of Intel's cores sample the data source of loads only behind another event.
+#[cold]
+fn open_with_companion(group: &mut OpenGroup, mut attr: Attr) -> Result<EventFd, Errno> {
+    let place = group.place();
+    let companion = EventFd::open(&mut companion_of(&attr), place.subject, place.cpu, None)?;
+    attr.flags -= AttrFlags::PINNED | AttrFlags::EXCLUSIVE;
+    let sampled = EventFd::open(&mut attr, place.subject, place.cpu, Some(&companion))?;
+    group.add_companion(companion)?;
+    Ok(sampled)
 }

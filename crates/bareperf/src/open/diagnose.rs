@@ -4,8 +4,9 @@ use bareperf_core::abi::{Attr, AttrFlags};
 use bareperf_core::record::SampleFields;
 use bareperf_linux::{Errno, EventFd, Subject, file};
 
+use super::helpers::plain_copy;
 use super::{Cores, Place};
-use crate::error::{Cause, Privilege, max_sample_rate, setting};
+use crate::error::{Cause, Misuse, Privilege, max_sample_rate, setting};
 use crate::{Cpu, Error, Event, NamedEvent, Operation, PmuType};
 
 /// A failed `perf_event_open`, and what is known around it.
@@ -44,7 +45,7 @@ impl<'a> Refusal<'a> {
                 Cause::PerPackage
             }
             (Errno::EACCES, _) if is_probe => {
-                Cause::Denied { wanted: Privilege::Probe, paranoid: None }
+                Cause::Denied { wanted: Privilege::Probe, paranoid: paranoid_level() }
             }
             (Errno::ENOENT | Errno::ENOTDIR | Errno::EINVAL | Errno::EILSEQ, _) if is_probe => {
                 Cause::BadProbe
@@ -64,6 +65,8 @@ impl<'a> Refusal<'a> {
             (Errno::ENOENT, None) if self.opens_elsewhere => Cause::NotOnEveryCore,
             (Errno::ENOENT, _) => Cause::NoSuchEvent,
             (Errno::EOPNOTSUPP, _) => Cause::NoSuchFeature,
+            // The event needs an extra register, which many virtual machines leave out.
+            (Errno::ENXIO, _) if wants_core_pmu => Cause::NoSuchEvent,
             (Errno::ENOSYS, _) => Cause::NoPerfEvents,
             (Errno::E2BIG, _) if self.attr.size != Attr::EMPTY.size => {
                 Cause::OldKernel { attr_size: self.attr.size }
@@ -75,6 +78,7 @@ impl<'a> Refusal<'a> {
             }
             (Errno::ENODEV, Some(cpu)) => Cause::OfflineCpu(cpu),
             (Errno::ENOSPC, _) if pmu == PmuType::BREAKPOINT => Cause::NoBreakpointSlot,
+            (Errno::ENODATA, _) => Cause::Misuse(Misuse::NeedsCompanion),
             (Errno::EBUSY, _) => Cause::PmuBusy,
             (Errno::EOVERFLOW, _) => Cause::StackTooDeep(setting("perf_event_max_stack")),
             (Errno::EINVAL, _)
@@ -101,11 +105,7 @@ impl<'a> Refusal<'a> {
     }
 
     fn counts_without_sampling(&self) -> bool {
-        let (own, mut attr) = (self.attr, Attr::EMPTY);
-        (attr.type_, attr.bp_type, attr.config, attr.config1, attr.config2) =
-            (own.type_, own.bp_type, own.config, own.config1, own.config2);
-        attr.flags =
-            own.flags & (AttrFlags::DISABLED | AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_HV);
+        let mut attr = plain_copy(self.attr);
         // A denial comes from a later check than the one that failed.
         !matches!(
             EventFd::open(&mut attr, self.place.subject, self.place.cpu, None),
@@ -131,10 +131,12 @@ impl<'a> Refusal<'a> {
             Subject::CallingThread => Privilege::AnyEvent,
             _ => Privilege::OtherThread,
         };
-        let paranoid = file::kernel_setting("perf_event_paranoid")
-            .map(|level| level.clamp(-1, i8::MAX.into()) as i8);
-        Cause::Denied { wanted, paranoid }
+        Cause::Denied { wanted, paranoid: paranoid_level() }
     }
+}
+
+fn paranoid_level() -> Option<i8> {
+    file::kernel_setting("perf_event_paranoid").map(|level| level.clamp(-1, i8::MAX.into()) as i8)
 }
 
 /// Tries the most harmless event there.

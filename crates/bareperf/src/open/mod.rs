@@ -3,8 +3,10 @@
 mod attempt;
 mod cores;
 mod diagnose;
+mod helpers;
 mod open_group;
 mod plan;
+mod reading;
 
 use bareperf_linux::Subject;
 pub(crate) use cores::Cores;

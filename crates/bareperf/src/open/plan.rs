@@ -4,12 +4,11 @@ use core::ops::Range;
 
 use bareperf_core::abi::{Attr, AttrFlags};
 use bareperf_core::sysfs::CoreMix;
-use bareperf_linux::{Errno, EventFd};
+use bareperf_linux::Errno;
 
 use super::cores::{Cores, is_software};
-use super::diagnose::Refusal;
 use super::{OpenGroup, Place};
-use crate::error::Cause;
+use crate::error::{Cause, Misuse};
 use crate::list::Request;
 use crate::{CpuSet, Error, Event, MAX_EVENTS, NamedEvent, Operation, PmuType, ReadFormat, Shape};
 
@@ -28,9 +27,10 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    /// The id is added to the format, since it shows that a read came from our own descriptor.
     pub(crate) const fn counting(format: ReadFormat, flags: AttrFlags) -> Self {
         let mut template = Attr::EMPTY;
-        template.read_format = format;
+        template.read_format = format.union(ReadFormat::ID);
         template.flags = flags;
         Self { template, user_reads: false, read_by_owner: false }
     }
@@ -42,10 +42,14 @@ pub(crate) struct Plan<'a> {
     pub(super) requests: heapless::Vec<Request<'a>, MAX_EVENTS>,
     /// A bit for each event that had to be narrowed to user space, and so is everywhere.
     pub(super) narrowed: u16,
+    /// The same for each event that had to leave out virtual machines.
+    pub(super) host_only: u16,
     /// Whether the first event samples. The others only ever count.
     samples: bool,
     /// The first event's attr, as the kernel last took it.
     pub(crate) leader_attr: Attr,
+    /// A plain copy of the event that a core's PMU last took.
+    pub(super) core_attr: Attr,
     pub(crate) cores: Cores,
 }
 
@@ -73,7 +77,15 @@ impl<'a> Plan<'a> {
             return Err(refuse(Cause::NoEvents));
         }
         let cores = Cores::for_events(requests.iter().map(|request| request.event));
-        Ok(Self { requests, narrowed: 0, samples, leader_attr: Attr::EMPTY, cores })
+        Ok(Self {
+            requests,
+            narrowed: 0,
+            host_only: 0,
+            samples,
+            leader_attr: Attr::EMPTY,
+            core_attr: Attr::EMPTY,
+            cores,
+        })
     }
 
     /// The positions of all the events.
@@ -107,10 +119,14 @@ impl<'a> Plan<'a> {
     }
 
     pub(super) fn as_permitted(&self, index: usize, event: Event) -> Event {
+        let event = if self.host_only & bit(index) != 0 { event.host() } else { event };
         self.narrow(index, &event).filter(|_| self.narrowed & bit(index) != 0).unwrap_or(event)
     }
 
-    fn members(&self, members: &Range<usize>) -> impl Iterator<Item = (usize, &Request<'a>)> {
+    pub(super) fn members(
+        &self,
+        members: &Range<usize>,
+    ) -> impl Iterator<Item = (usize, &Request<'a>)> {
         self.requests.iter().enumerate().take(members.end).skip(members.start)
     }
 
@@ -121,6 +137,7 @@ impl<'a> Plan<'a> {
             !self.cores.count(request.event)
                 || self.cores.mix() == Some(CoreMix::Uniform)
                 || !kinds.is_empty()
+                    && self.cores.absent_kinds().is_empty()
                     && kinds.iter().all(|kind| self.encoding_on(request, *kind).is_some())
         })
     }
@@ -142,7 +159,12 @@ impl<'a> Plan<'a> {
             let kinds = self.cores.kinds().iter().enumerate();
             let own = kinds.filter(|(_, kind)| self.encoding_on(request, **kind).is_some());
             let own = own.fold(0, |mask, (position, _)| mask | bit(position));
-            if *shared.get_or_insert(own) != own {
+            let is_absent = |pmu: PmuType| self.cores.absent_kinds().contains(&pmu);
+            if own == 0 && request.event.pmu().is_some_and(is_absent) {
+                return Err(
+                    Error::new(Operation::Open, Cause::NoSuchCores).blaming(index, request.event)
+                );
+            } else if *shared.get_or_insert(own) != own {
                 return Err(Error::new(Operation::Open, Cause::DifferentCores)
                     .blaming(index, request.event));
             }
@@ -158,10 +180,18 @@ impl<'a> Plan<'a> {
         settings: &Settings,
     ) -> Result<OpenGroup, Error> {
         let mut settings = *settings;
-        for (_, request) in self.members(&members) {
+        let is_inherited = settings.template.flags.contains(AttrFlags::INHERIT);
+        for (index, request) in self.members(&members) {
+            // For each copy the kernel reads the probe's text again, from the forking process.
+            if is_inherited && request.named.and_then(NamedEvent::probe).is_some() {
+                return Err(Misuse::InheritedProbe
+                    .during(Operation::Open)
+                    .blaming(index, request.event));
+            }
             settings.template.flags |= request.event.attr().flags & LEADER_ONLY;
         }
-        let mut group = OpenGroup::new(members.len(), place, &settings.template)?;
+        let leader = self.choose_leader(&members, place, settings.template.flags)?;
+        let mut group = OpenGroup::new(members.len(), leader, place, &settings.template)?;
         let kinds = self.kinds_of(&members)?;
         if kinds == 0 {
             self.open_part(&mut group, &members, None, &settings)?;
@@ -183,36 +213,37 @@ impl<'a> Plan<'a> {
             return Err(error);
         }
         self.correct_time_enabled(&mut group, &members, &settings)?;
+        self.prevent_swaps(&mut group, &members, &settings)?;
         Ok(group)
     }
 
-    /// The kernel's time enabled misleads in two cases, where a dummy event keeps time instead.
+    /// The position in the group of the first event that a core counts.
+    pub(super) fn first_on_a_core(&self, members: &Range<usize>) -> Option<usize> {
+        self.members(members).position(|(_, request)| self.cores.count(request.event))
+    }
+
+    /// The position in the group of the event that the kernel is to take as its leader.
     ///
-    /// A thread's event on one CPU stays enabled while the thread is on another, which looks like
-    /// multiplexing. And a pinned event's times both stop when it is evicted, which looks like a
-    /// whole count once the thread has exited, or if it was a child's copy.
-    fn correct_time_enabled(
+    /// Many kernels from 6.2 to 6.19 file a child's copy of a group under its leader's PMU. With a
+    /// software leader, both parts for a hybrid CPU then run on every core and count twice, and a
+    /// group that does not fit makes the x86 driver write out of bounds. So a core's event leads.
+    fn choose_leader(
         &self,
-        group: &mut OpenGroup,
         members: &Range<usize>,
-        settings: &Settings,
-    ) -> Result<(), Error> {
-        let (flags, place) = (settings.template.flags, group.place());
-        let may_hide_eviction = flags.contains(AttrFlags::PINNED) && !settings.read_by_owner;
-        if place.subject.is_cpu_wide() || place.cpu.is_none() && !may_hide_eviction {
-            return Ok(());
-        } else if self.members(members).all(|(_, request)| is_software(request.event)) {
-            group.assume_never_multiplexed();
-            return Ok(());
+        place: Place,
+        flags: AttrFlags,
+    ) -> Result<usize, Error> {
+        if !flags.contains(AttrFlags::INHERIT) || place.subject.is_cpu_wide() {
+            return Ok(0);
         }
-        let mut attr = Event::DUMMY.user().attr();
-        attr.flags |=
-            AttrFlags::DISABLED | flags & (AttrFlags::INHERIT | AttrFlags::ENABLE_ON_EXEC);
-        attr.read_format = ReadFormat::TIMES;
-        let clock = EventFd::open(&mut attr, place.subject, place.cpu, None)
-            .map_err(|errno| Refusal::new(errno, &attr, place, &self.cores).into_error())?;
-        group.take_time_enabled_from(clock);
-        Ok(())
+        match self.first_on_a_core(members) {
+            // A sample's counts come in the kernel's order, so a sampled event must lead.
+            Some(1..) if self.samples && self.cores.mix() == Some(CoreMix::IntelHybrid) => {
+                Err(Misuse::SoftwareLeader.during(Operation::Open).blaming(0, &self.event(0)))
+            }
+            Some(position) if !self.samples => Ok(position),
+            _ => Ok(0),
+        }
     }
 
     /// Opens the group once, for one kind of core.
@@ -223,7 +254,8 @@ impl<'a> Plan<'a> {
         kind: Option<PmuType>,
         settings: &Settings,
     ) -> Result<(), Error> {
-        for index in members.clone() {
+        for position in 0..members.len() {
+            let index = members.start + group.event_at(position);
             let Some(request) = self.requests.get(index).copied() else { break };
             let event =
                 kind.and_then(|kind| self.encoding_on(&request, kind)).unwrap_or(*request.event);

@@ -14,19 +14,42 @@ use crate::{DecodeError, Sampler};
 pub struct Batch<'a> {
     ring: &'a mut Ring,
     layouts: &'a [Layout],
-    seen: usize,
+    drained_throttles: &'a mut usize,
+    seen: Seen,
+}
+
+/// What has been iterated over, and not yet freed.
+#[derive(Debug, Default)]
+pub(super) struct Seen {
+    pub(super) bytes: usize,
+    pub(super) throttles: usize,
+}
+
+impl Seen {
+    #[inline]
+    pub(super) fn free(&mut self, ring: &mut Ring, drained_throttles: &mut usize) {
+        let Self { bytes, throttles } = core::mem::take(self);
+        if bytes != 0 {
+            ring.consume(bytes);
+            *drained_throttles += throttles;
+        }
+    }
 }
 
 impl<'a> Batch<'a> {
     #[inline]
-    pub(super) fn new(ring: &'a mut Ring, layouts: &'a [Layout]) -> Self {
-        Self { ring, layouts, seen: 0 }
+    pub(super) fn new(
+        ring: &'a mut Ring,
+        layouts: &'a [Layout],
+        drained_throttles: &'a mut usize,
+    ) -> Self {
+        Self { ring, layouts, drained_throttles, seen: Seen::default() }
     }
 
     /// The records not yet iterated over, oldest first.
     #[inline]
     pub fn records(&mut self) -> BatchIter<'_> {
-        self.ring.consume(core::mem::take(&mut self.seen));
+        self.seen.free(self.ring, self.drained_throttles);
         let (head, tail) = self.ring.unread();
         BatchIter {
             records: Records::new(head, tail, self.layouts),
@@ -39,7 +62,7 @@ impl<'a> Batch<'a> {
 impl Drop for Batch<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.ring.consume(self.seen);
+        self.seen.free(self.ring, self.drained_throttles);
     }
 }
 
@@ -58,7 +81,7 @@ impl<'b> IntoIterator for &'b mut Batch<'_> {
 pub struct BatchIter<'b> {
     records: Records<'b>,
     len: usize,
-    seen: &'b mut usize,
+    seen: &'b mut Seen,
 }
 
 impl<'b> Iterator for BatchIter<'b> {
@@ -73,7 +96,10 @@ impl<'b> Iterator for BatchIter<'b> {
 impl Drop for BatchIter<'_> {
     #[inline]
     fn drop(&mut self) {
-        *self.seen = self.len - self.records.remaining_bytes();
+        *self.seen = Seen {
+            bytes: self.len - self.records.remaining_bytes(),
+            throttles: self.records.throttles(),
+        };
     }
 }
 

@@ -6,6 +6,7 @@ mod overflow;
 mod per_cpu;
 mod sampler;
 mod source;
+mod throttling;
 mod wait;
 
 pub use batch::{Batch, BatchIter, Snapshot};

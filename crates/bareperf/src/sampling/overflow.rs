@@ -45,8 +45,8 @@ impl Sampler {
     /// breakpoint a second time, or start it afterwards.
     pub fn refresh(&self, overflows: u32) -> Result<(), Error> {
         let group = &self.first.group;
-        let is_single =
-            group.leaders().count() == 1 && !group.leader.attr.flags.contains(AttrFlags::INHERIT);
+        let is_single = group.first_events().count() == 1
+            && !group.leader.attr.flags.contains(AttrFlags::INHERIT);
         if !is_single || overflows.cast_signed() <= 0 {
             return Err(group.misuse(Misuse::Refresh));
         } else if self.event().is_clock() && matches!(process::kernel_version(), (6, 16 | 17)) {
@@ -64,7 +64,7 @@ impl Sampler {
     /// Since Linux 6.16, a breakpoint whose refresh ran out stays deaf when it is enabled again. Only
     /// a change of period wakes it, and only while its thread is on a CPU.
     pub(super) fn breakpoint_needs_waking(&self) -> Result<bool, Error> {
-        let Source { group, was_refreshed, opened_by, .. } = &self.first;
+        let Source { group, was_refreshed, opener, .. } = &self.first;
         if !was_refreshed.load(Relaxed)
             || self.event().pmu() != Some(PmuType::BREAKPOINT)
             || process::kernel_version() < (6, 16)
@@ -73,7 +73,9 @@ impl Sampler {
         }
         let place = group.places.first.place();
         let is_on_a_cpu = match place.subject {
-            Subject::CallingThread => place.cpu.is_none() && *opened_by == process::current_tid(),
+            Subject::CallingThread => {
+                place.cpu.is_none() && opener.thread == process::current_tid()
+            }
             Subject::Thread(tid) => place.cpu.is_none() && tid == process::current_tid(),
             subject => subject == Subject::Everything,
         };

@@ -11,9 +11,9 @@ use bareperf_linux::heap::{heapify, sift_down};
 use bareperf_linux::process::clock_time;
 
 use super::wait::Waiter;
+use crate::control::Sealed;
 use crate::error::Misuse;
 use crate::open::Plan;
-use crate::sealed::Sealed;
 use crate::{
     AsEvent, Control, Cpu, CpuScope, Descriptor, Dynamic, Error, Event, Events, Group, Operation,
     SampleFields, Sampler, Sampling, Total, Wake,
@@ -85,7 +85,7 @@ impl PerCpuSampler {
         let (mut heap, mut waiter) = (MappedVec::new(), Waiter::default());
         for (_, sampler) in samplers.iter() {
             heap.push((Duration::ZERO, 0)).map_err(|errno| Error::os(Operation::Map, errno))?;
-            waiter.watch(sampler.first.group.leaders())?;
+            waiter.watch(sampler.first.group.first_events())?;
         }
         Ok(Self {
             samplers,
@@ -186,9 +186,12 @@ impl PerCpuSampler {
     /// Drain after any result.
     ///
     /// # Errors
-    /// In a forked child.
+    /// In a forked child, or if a descriptor has been lost.
     pub fn wait(&mut self, timeout: Option<Duration>) -> Result<Wake, Error> {
-        self.samplers().try_for_each(|(_, sampler)| sampler.check_process(Operation::Wait))?;
+        for (_, sampler) in self.samplers() {
+            sampler.check_process(Operation::Wait)?;
+            sampler.first.check_ring_owner()?;
+        }
         // A ring that is full of records held back would never wake the reader again.
         let is_cut_short = self.holds_back
             && timeout.is_none_or(|timeout| timeout > SETTLING_TIME)
@@ -196,6 +199,9 @@ impl PerCpuSampler {
         match self.waiter.wait(if is_cut_short { Some(SETTLING_TIME) } else { timeout })? {
             Wake::TimedOut if is_cut_short => Ok(Wake::Ready),
             Wake::Ended => {
+                for (_, sampler) in self.samplers() {
+                    sampler.first.check_descriptors()?;
+                }
                 self.is_stopped.store(true, Relaxed);
                 Ok(Wake::Ended)
             }
@@ -259,8 +265,8 @@ fn oldest_time(sampler: &Sampler) -> Option<Duration> {
     )
 }
 
-impl Sealed for PerCpuSampler {}
-impl Control for PerCpuSampler {
+impl Control for PerCpuSampler {}
+impl Sealed for PerCpuSampler {
     type Shape = Dynamic;
 
     fn first_group(&self) -> Option<&Group> {

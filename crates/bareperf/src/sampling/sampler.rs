@@ -1,17 +1,19 @@
 //! Events with a ring.
 
+use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
 
-use bareperf_core::abi::Attr;
+use bareperf_core::abi::{Attr, AttrFlags};
 use bareperf_core::record::{Layout, Record, Records};
-use bareperf_linux::process::Limit;
 use bareperf_linux::{Direction, Errno, EventFd, MappedVec, Ring};
 
-use super::source::Source;
+use super::batch::Seen;
+use super::source::{Source, no_memory};
+use super::throttling::Throttles;
 use super::wait::Waiter;
-use crate::error::{Cause, Misuse, setting};
+use crate::control::Sealed;
+use crate::error::{Cause, Misuse};
 use crate::open::Plan;
-use crate::sealed::Sealed;
 use crate::{
     AsEvent, Batch, Control, Count, Descriptor, Dynamic, Error, Event, Events, Group, List,
     Operation, ReadFormat, Reading, Sampling, Snapshot, Target, Wake,
@@ -57,15 +59,12 @@ pub struct Sampler {
     others: MappedVec<Source>,
     waiter: Waiter,
     target: Target,
-    /// The bytes of the record last lent by `next_record`.
-    lent: usize,
+    /// The record last lent by `next_record`.
+    lent: Seen,
+    pub(super) throttles: Throttles,
 }
 
 static_assertions::assert_impl_all!(Sampler: Send, Sync);
-
-fn no_memory(errno: Errno) -> Error {
-    Error::os(Operation::Map, errno)
-}
 
 impl Sampler {
     /// Opens the event and its ring, stopped.
@@ -97,16 +96,21 @@ impl Sampler {
         target: Target,
         sampling: &Sampling,
     ) -> Result<Self, Error> {
-        let first = Source::open(plan, target, sampling)?;
-        let direction =
-            if sampling.overwrites() { Direction::Backward } else { Direction::Forward };
-        let ring = Ring::map(owner(&first)?, sampling.ring_bytes, direction)
-            .map_err(|errno| first.group.blame(mapping_error(errno)))?;
+        let (first, ring) = Source::open_with_ring(plan, target, sampling)?;
         let (mut layouts, mut waiter) = (MappedVec::new(), Waiter::default());
         layouts.push(first.layout).map_err(no_memory)?;
         join(&ring, &first, &first)?;
-        waiter.watch(first.group.leaders())?;
-        Ok(Self { ring, layouts, first, others: MappedVec::new(), waiter, target, lent: 0 })
+        waiter.watch(first.group.first_events())?;
+        Ok(Self {
+            ring,
+            layouts,
+            first,
+            others: MappedVec::new(),
+            waiter,
+            target,
+            lent: Seen::default(),
+            throttles: Throttles::default(),
+        })
     }
 
     /// Opens another event on the same target, which writes to the same ring from the next
@@ -121,7 +125,7 @@ impl Sampler {
         self.check_process(Operation::Open)?;
         let source = Source::open(
             &mut Plan::for_sampling([event.request()].into_iter())?,
-            self.target,
+            self.first.opener.meaning_of(self.target)?,
             sampling,
         )?;
         // A lone source's layout has no id.
@@ -162,17 +166,28 @@ impl Sampler {
     }
 
     /// Sets the counts and times that [`read`](Self::read) gives to zero. The ring, the losses and
-    /// the progress towards the next sample stay.
+    /// the progress towards the next sample stay. Only a stopped sampler's counts cease to be partial.
     ///
     /// # Errors
     /// See [`Group::reset`].
     pub fn reset(&mut self) -> Result<(), Error> {
         core::iter::once(&mut self.first)
             .chain(self.others.iter_mut())
-            .try_for_each(|source| source.group.reset())
+            .try_for_each(|source| source.group.reset())?;
+        let is_running = self.first.group.leader.is_started.load(Relaxed)
+            || self.first.was_refreshed.load(Relaxed)
+            || self.target.flags.contains(AttrFlags::ENABLE_ON_EXEC);
+        if !is_running {
+            self.forget_throttles();
+        }
+        Ok(())
     }
 
     /// The count of the first event.
+    ///
+    /// It is [partial](crate::Value::Partial) if the kernel throttled the event for sampling too
+    /// often, which stops the counting too. It is also partial if that could have happened unseen:
+    /// to a hardware event or a fast clock, whose ring overwrites or has been full or paused.
     ///
     /// # Errors
     /// If the read format lacks the times, and as for [`Group::read`].
@@ -185,13 +200,17 @@ impl Sampler {
     /// # Errors
     /// If there is no such event, and as for [`read`](Self::read).
     pub fn read_source(&self, index: usize) -> Result<List<Count>, Error> {
-        let group =
-            &self.sources().nth(index).ok_or(Misuse::NoSuchIndex.during(Operation::Read))?.group;
-        if group.read_format().contains(ReadFormat::TIMES) {
-            group.read()
-        } else {
-            Err(group.misuse(Misuse::NoTimes))
+        let source =
+            self.sources().nth(index).ok_or(Misuse::NoSuchIndex.during(Operation::Read))?;
+        if !source.group.read_format().contains(ReadFormat::TIMES) {
+            return Err(source.group.misuse(Misuse::NoTimes));
         }
+        let mut counts = source.group.read()?;
+        let may_have_throttled = self.may_have_throttled(source);
+        for count in &mut counts {
+            *count = count.partial_if(may_have_throttled);
+        }
+        Ok(counts)
     }
 
     /// Reads the first event in the chosen [read format](Sampling::read_format), and calls `visit`
@@ -233,7 +252,10 @@ impl Sampler {
         let (head, tail) = self.ring.unread();
         let mut records = Records::new(head, tail, &self.layouts);
         let record = records.next();
-        self.lent = head.len() + tail.len() - records.remaining_bytes();
+        self.lent = Seen {
+            bytes: head.len() + tail.len() - records.remaining_bytes(),
+            throttles: records.throttles(),
+        };
         Ok(record.transpose()?)
     }
 
@@ -244,18 +266,23 @@ impl Sampler {
     #[inline]
     pub fn drain(&mut self) -> Result<Batch<'_>, Error> {
         self.prepare_to_drain()?;
-        Ok(Batch::new(&mut self.ring, &self.layouts))
+        Ok(Batch::new(&mut self.ring, &self.layouts, &mut self.throttles.drained))
     }
 
     /// Waits until the ring reaches its wake-up mark, or for at most `timeout`. Drain after any
     /// result, since records may lie below the mark.
     ///
     /// # Errors
-    /// In a forked child.
+    /// In a forked child, or if a descriptor has been lost.
     pub fn wait(&mut self, timeout: Option<Duration>) -> Result<Wake, Error> {
         self.check_process(Operation::Wait)?;
         self.release();
-        self.waiter.wait(timeout)
+        self.first.check_ring_owner()?;
+        let wake = self.waiter.wait(timeout)?;
+        if wake == Wake::Ended {
+            self.first.check_descriptors()?;
+        }
+        Ok(wake)
     }
 
     /// Makes the kernel drop new records, and count them as [lost](Self::lost). Counting goes on.
@@ -325,7 +352,7 @@ impl Sampler {
         self.sources().any(|source| source.group.may_miss_threads())
     }
 
-    fn sources(&self) -> impl Iterator<Item = &Source> {
+    pub(super) fn sources(&self) -> impl Iterator<Item = &Source> {
         core::iter::once(&self.first).chain(self.others.iter())
     }
 
@@ -336,9 +363,7 @@ impl Sampler {
     /// Frees the record last lent.
     #[inline]
     pub(super) fn release(&mut self) {
-        if self.lent != 0 {
-            self.ring.consume(core::mem::take(&mut self.lent));
-        }
+        self.lent.free(&mut self.ring, &mut self.throttles.drained);
     }
 
     #[inline]
@@ -359,13 +384,9 @@ impl Sampler {
     fn set_paused(&mut self, paused: bool) -> Result<(), Error> {
         self.check_process(Operation::Control)?;
         self.ring
-            .set_paused(owner(&self.first)?, paused)
+            .set_paused(self.first.ring_owner()?, paused)
             .map_err(|errno| Error::os(Operation::Control, errno))
     }
-}
-
-fn owner(source: &Source) -> Result<&EventFd, Error> {
-    source.group.leaders().next().ok_or(Error::new(Operation::Open, Cause::NoEvents))
 }
 
 /// Sends all of a source's records to the ring, which the first source owns.
@@ -373,7 +394,7 @@ fn join(ring: &Ring, first: &Source, source: &Source) -> Result<(), Error> {
     if source.group.leader.attr.sample_stack_user as usize >= ring.capacity() {
         return Err(source.group.misuse(Misuse::RingTooSmall));
     }
-    let owner = owner(first)?;
+    let owner = first.ring_owner()?;
     let share = |leader: &EventFd| {
         if core::ptr::eq(leader, owner) { Ok(()) } else { leader.share_ring_of(owner) }
     };
@@ -382,21 +403,8 @@ fn join(ring: &Ring, first: &Source, source: &Source) -> Result<(), Error> {
     })
 }
 
-#[cold]
-fn mapping_error(errno: Errno) -> Error {
-    if errno != Errno::EPERM {
-        return no_memory(errno);
-    }
-    let limit_kib = Limit::LockedMemory
-        .current()
-        .and_then(|bytes| (bytes >> 10).try_into().ok())
-        .unwrap_or(u32::MAX);
-    let per_cpu_kib = setting("perf_event_mlock_kb").try_into().unwrap_or(u16::MAX);
-    Error::new(Operation::Map, Cause::LockedMemory { limit_kib, per_cpu_kib }).with_errno(errno)
-}
-
-impl Sealed for Sampler {}
-impl Control for Sampler {
+impl Control for Sampler {}
+impl Sealed for Sampler {
     type Shape = Dynamic;
 
     fn first_group(&self) -> Option<&Group> {

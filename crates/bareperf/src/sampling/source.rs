@@ -5,15 +5,13 @@ use core::sync::atomic::AtomicBool;
 use bareperf_core::abi::AttrFlags;
 use bareperf_core::record::Layout;
 use bareperf_linux::heap::heap_sort;
-use bareperf_linux::{Errno, MappedVec};
+use bareperf_linux::process::Limit;
+use bareperf_linux::{Direction, Errno, EventFd, MappedVec, Ring};
 
-use crate::error::Misuse;
+use crate::error::{Cause, Misuse, setting};
 use crate::open::{Plan, Settings};
-use crate::target::Who;
-use crate::{
-    Dynamic, Error, Group, Operation, Rate, ReadFormat, SampleFields, Sampling, Target, Tid,
-    current_tid,
-};
+use crate::target::{Opener, Who};
+use crate::{Dynamic, Error, Group, Operation, Rate, ReadFormat, SampleFields, Sampling, Target};
 
 #[derive(Debug)]
 pub(super) struct Source {
@@ -22,7 +20,9 @@ pub(super) struct Source {
     /// Whether samples get their `PERIOD` from the open, and not from the kernel.
     pub(super) period_is_implied: bool,
     pub(super) was_refreshed: AtomicBool,
-    pub(super) opened_by: Tid,
+    /// Whether the kernel counts it hit by hit, with no counter or timer to stop.
+    pub(super) is_hit_by_hit: bool,
+    pub(super) opener: Opener,
 }
 
 impl Source {
@@ -47,10 +47,11 @@ impl Source {
         attr.sample_period = rate.checked_for(&event).map_err(refuse)?;
         attr.flags.set(AttrFlags::FREQ, matches!(rate, Rate::Frequency(_)));
 
+        let is_hit_by_hit = !plan.cores.count(&event) && !event.is_clock();
         // Asked for this field, the kernel ignores a software event's period and samples every hit.
-        let is_hit_by_hit =
-            !plan.cores.count(&event) && !event.is_clock() && matches!(rate, Rate::Period(_));
-        let period_is_implied = is_hit_by_hit && attr.sample_type.contains(SampleFields::PERIOD);
+        let period_is_implied = is_hit_by_hit
+            && matches!(rate, Rate::Period(_))
+            && attr.sample_type.contains(SampleFields::PERIOD);
         let implied = (period_is_implied && attr.sample_period > 1).then_some(attr.sample_period);
         attr.sample_type.set(
             SampleFields::PERIOD,
@@ -86,8 +87,47 @@ impl Source {
             layout: implied.map_or(layout, |period| layout.with_period(period)),
             period_is_implied,
             was_refreshed: false.into(),
-            opened_by: current_tid(),
+            is_hit_by_hit,
+            opener: Opener::current(),
         })
+    }
+
+    /// The descriptor that a ring is mapped from.
+    pub(super) fn ring_owner(&self) -> Result<&EventFd, Error> {
+        self.group.first_events().next().ok_or(Error::new(Operation::Open, Cause::NoEvents))
+    }
+
+    /// Opens the events with their ring.
+    #[allow(unsafe_code, reason = "vouches for the ring")]
+    pub(super) fn open_with_ring(
+        plan: &mut Plan<'_>,
+        target: Target,
+        sampling: &Sampling,
+    ) -> Result<(Self, Ring), Error> {
+        let source = Self::open(plan, target, sampling)?;
+        let is_backward = source.group.leader.attr.flags.contains(AttrFlags::WRITE_BACKWARD);
+        let direction = if is_backward { Direction::Backward } else { Direction::Forward };
+        // SAFETY: the event is new, nothing else maps a ring, and the direction is the event's own.
+        let ring = unsafe { Ring::map(source.ring_owner()?, sampling.ring_bytes, direction) }
+            .map_err(|errno| source.group.blame(mapping_error(errno)))?;
+        Ok((source, ring))
+    }
+
+    /// Polling a file of the host's would wake at the wrong times, or never.
+    pub(super) fn check_ring_owner(&self) -> Result<(), Error> {
+        self.check(self.ring_owner()?)
+    }
+
+    /// A closed descriptor looks to `poll` like one whose thread has exited.
+    pub(super) fn check_descriptors(&self) -> Result<(), Error> {
+        self.group.first_events().try_for_each(|event| self.check(event))
+    }
+
+    fn check(&self, event: &EventFd) -> Result<(), Error> {
+        event
+            .checked()
+            .map(drop)
+            .map_err(|errno| self.group.blame(Error::os(Operation::Wait, errno)))
     }
 
     /// Adds a layout for each of its descriptors, in order of id. The kernel's ids only rise, so
@@ -100,15 +140,30 @@ impl Source {
         if !self.group.leader.attr.sample_type.contains(SampleFields::IDENTIFIER) {
             return Err(self.group.misuse(Misuse::NeedsIdentifier));
         }
-        let no_memory = |errno| Error::os(Operation::Map, errno);
         let mut ids = MappedVec::new();
-        for leader in self.group.leaders() {
-            let id = leader.id().map_err(|errno| Error::os(Operation::Control, errno))?;
-            ids.push(id).map_err(no_memory)?;
+        for leader in self.group.first_events() {
+            ids.push(leader.id()).map_err(no_memory)?;
         }
         heap_sort(&mut ids, |id| *id);
         ids.iter()
             .try_for_each(|id| layouts.push(self.layout.for_event(*id, index)))
             .map_err(no_memory)
     }
+}
+
+pub(super) fn no_memory(errno: Errno) -> Error {
+    Error::os(Operation::Map, errno)
+}
+
+#[cold]
+fn mapping_error(errno: Errno) -> Error {
+    if errno != Errno::EPERM {
+        return no_memory(errno);
+    }
+    let limit_kib = Limit::LockedMemory
+        .current()
+        .and_then(|bytes| (bytes >> 10).try_into().ok())
+        .unwrap_or(u32::MAX);
+    let per_cpu_kib = setting("perf_event_mlock_kb").try_into().unwrap_or(u16::MAX);
+    Error::new(Operation::Map, Cause::LockedMemory { limit_kib, per_cpu_kib }).with_errno(errno)
 }

@@ -30,7 +30,7 @@ impl Waiter {
         mut events: impl Iterator<Item = &'a EventFd>,
     ) -> Result<(), Error> {
         events
-            .try_for_each(|event| self.0.push(PollFd::new(event.fd())))
+            .try_for_each(|event| self.0.push(PollFd::new(event)))
             .map_err(|errno| Error::os(Operation::Map, errno))
     }
 

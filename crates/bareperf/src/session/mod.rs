@@ -16,6 +16,7 @@ use index::NameIndex;
 pub use outcome::Outcome;
 
 use crate::error::Cause;
+use crate::target::Opener;
 use crate::{
     Count, Derived, Error, Event, EventList, Group, NameErrorKind, NamedEvent, Names, Operation,
     Ratio, Target, names,
@@ -46,6 +47,7 @@ use crate::{
 #[derive(Debug)]
 pub struct Session {
     target: Target,
+    opener: Option<Opener>,
     outcomes: MappedVec<Outcome>,
     names: NameIndex,
     units: MappedVec<Unit>,
@@ -74,6 +76,7 @@ impl Session {
     pub const fn new(target: Target) -> Self {
         Self {
             target,
+            opener: None,
             outcomes: MappedVec::new(),
             names: NameIndex::new(),
             units: MappedVec::new(),
@@ -128,10 +131,14 @@ impl Session {
     /// If a name is taken by another event, or there would be more than [`EventList::MAX_LEN`].
     /// Nothing is added then.
     pub fn add_events(&mut self, events: &[NamedEvent]) -> Result<(), SessionError> {
-        let target = self.target;
+        let opener = match self.opener {
+            Some(opener) if !self.units.is_empty() => opener,
+            _ => *self.opener.insert(Opener::current()),
+        };
+        let target = opener.meaning_of(self.target);
         self.all_or_nothing(|session| {
             names::groups(events)
-                .try_for_each(|group| session.add_group(group, |group| Group::open(group, target)))
+                .try_for_each(|group| session.add_group(group, |group| Group::open(group, target?)))
         })
     }
 
@@ -159,7 +166,6 @@ impl Session {
         }
         let no_memory = |errno| SessionError::Memory(Error::os(Operation::Map, errno));
         let (first_outcome, group) = (self.outcomes.len(), open(events));
-        let may_miss_threads = group.as_ref().is_ok_and(Group::may_miss_threads);
         for (index, named) in events.iter().enumerate() {
             if let Some(taken) = self.position(named.name()).filter(|_| !self.has(named)) {
                 return Err(SessionError::NameTaken { index: taken });
@@ -175,13 +181,7 @@ impl Session {
                 group.as_ref().map(|_| Count::new(event, 0, Times::ZERO)).map_err(|error| *error);
             self.names.push(named.name()).map_err(no_memory)?;
             self.outcomes
-                .push(Outcome {
-                    named: named.clone(),
-                    event: *event,
-                    count,
-                    index_in_group: index,
-                    may_miss_threads,
-                })
+                .push(Outcome { named: named.clone(), event: *event, count, index_in_group: index })
                 .map_err(no_memory)?;
         }
         group.map_or(Ok(()), |group| {
@@ -271,7 +271,8 @@ impl Session {
         self.elapsed
     }
 
-    /// A derived figure, if the session has both its events and they were counted.
+    /// A derived figure, if the session has both its events and they were counted. Its status is
+    /// the worse of theirs.
     #[must_use]
     pub fn derived(&self, figure: Derived) -> Option<Ratio> {
         figure.among(self.outcomes.iter().filter_map(|outcome| -> Option<(Event, Count)> {

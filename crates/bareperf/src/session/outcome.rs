@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::{Count, Error, Event, NamedEvent};
+use crate::{Count, Error, Event, NamedEvent, Status};
 
 /// One event of a [`Session`](crate::Session), with its count or the reason that it has none.
 #[derive(Clone, Debug)]
@@ -11,7 +11,6 @@ pub struct Outcome {
     pub(super) event: Event,
     pub(super) count: Result<Count, Error>,
     pub(super) index_in_group: usize,
-    pub(super) may_miss_threads: bool,
 }
 
 impl Outcome {
@@ -32,6 +31,16 @@ impl Outcome {
     /// Why the event could not be opened, started or read.
     pub fn count(&self) -> Result<Count, Error> {
         self.count
+    }
+
+    /// How far the count can be trusted, or why there is none.
+    #[must_use]
+    pub fn status(&self) -> Status {
+        match self.count {
+            Ok(count) => count.status(),
+            Err(error) if self.is_at_fault() => error.kind().into(),
+            Err(_) => Status::Failed,
+        }
     }
 
     /// Whether there is an error, and it is not that of another event of the group.
@@ -67,6 +76,6 @@ impl fmt::Display for Outcome {
             Ok(count) => write!(f, "{count}"),
             Err(_) => return self.reason().map_or(Ok(()), |reason| reason.fmt(f)),
         }?;
-        f.write_str(if self.may_miss_threads { " (threads may be missing)" } else { "" })
+        f.write_str(if self.status() == Status::Partial { " (threads may be missing)" } else { "" })
     }
 }

@@ -5,7 +5,6 @@ use core::fmt::Display;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use super::{Outcome, Session};
-use crate::{ErrorKind, Value};
 
 /// `elapsed_ns`, and `events`: a map from each name to its outcome, in order.
 impl Serialize for Session {
@@ -26,26 +25,19 @@ impl Serialize for ByName<'_> {
 }
 
 /// `status`, `value`, `quantity`, `unit`, `raw`, `time_enabled_ns`, `time_running_ns`, `narrowed` and
-/// `reason`. What is not known is none, never 0. The status is `exact`, `scaled`, `partial` (threads
-/// [may be missing](Session::may_miss_threads)), `not-counted`, `not-supported`, `not-permitted` or
-/// `failed`.
+/// `reason`. What is not known is none, never 0. The status is a
+/// [`Status`](crate::Status), and `partial` where threads [may be missing](Session::may_miss_threads).
 impl Serialize for Outcome {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let count = self.count.ok();
-        let status = match self.count.map(|count| count.value()).map_err(|error| error.kind()) {
-            Ok(_) if self.may_miss_threads => "partial",
-            Ok(Value::Exact(_)) => "exact",
-            Ok(Value::Scaled(_)) => "scaled",
-            Ok(_) => "not-counted",
-            Err(ErrorKind::NotSupported) if self.is_at_fault() => "not-supported",
-            Err(ErrorKind::PermissionDenied) if self.is_at_fault() => "not-permitted",
-            Err(_) => "failed",
-        };
-        let value = count.and_then(|count| count.value().estimate());
+        let value = count.and_then(|count| count.value().number());
+        let quantity = count
+            .and_then(|count| count.quantity())
+            .or(value.map(|partial| partial as f64 * self.event.scale()));
         let mut fields = serializer.serialize_struct("Outcome", 9)?;
-        fields.serialize_field("status", status)?;
+        fields.serialize_field("status", self.status().as_str())?;
         fields.serialize_field("value", &value)?;
-        fields.serialize_field("quantity", &count.and_then(|count| count.quantity()))?;
+        fields.serialize_field("quantity", &quantity)?;
         fields.serialize_field("unit", self.event.unit().as_str())?;
         fields.serialize_field("raw", &value.and(count).map(|count| count.raw()))?;
         fields.serialize_field(

@@ -1,5 +1,6 @@
 //! The fast counters: one pinned group on the calling thread.
 
+use core::fmt::Debug;
 use core::hint::black_box;
 use core::marker::PhantomData;
 
@@ -73,11 +74,10 @@ impl<S: Shape> ThreadCounters<S> {
         let mut registers = Registers::new(&plan)?;
         let all = plan.all();
         let reader = Reader::open(&mut registers, &mut plan, all, Scheduling::Pinned)?;
+        let counters = Self { registers, events: plan.events::<S>(), reader, fence: PhantomData };
         // A pinned group that does not fit opens and starts well, and fails only when read.
-        reader
-            .read_by_syscall(&registers, &mut [])
-            .map_err(|error| error.blaming(0, &plan.event(0)))?;
-        Ok(Self { registers, events: plan.events::<S>(), reader, fence: PhantomData })
+        counters.read_slowly(Wanted::Count)?;
+        Ok(counters)
     }
 
     /// The same counters, with a fence on both sides of every read.
@@ -102,7 +102,10 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
         F::fence();
         let counts = match self.read_quickly() {
             Some(counts) => counts,
-            None => self.read_raw_slowly()?,
+            None => match self.read_short_hybrid() {
+                Some(counts) => counts,
+                None => self.read_raw_slowly()?,
+            },
         };
         F::fence();
         Ok(counts)
@@ -120,7 +123,15 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
             match self.registers.pages.read_timed(slot) {
                 Some(timed) => *count = timed,
                 None => {
-                    counts = self.read_timed_slowly()?;
+                    let is_inlined = S::LEN == Some(1);
+                    counts = match if is_inlined { self.read_hybrid_timed() } else { None } {
+                        Some(counts) => counts,
+                        None => match self.read_timed_slowly() {
+                            Ok(counts) => counts,
+                            // Opaque, or the error's fields would cut the counts' stores into pieces.
+                            Err(error) => return Err(*black_box(&error)),
+                        },
+                    };
                     break;
                 }
             }
@@ -202,8 +213,54 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
         S::read_counts(&self.registers.pages, self.events.as_ref().len())
     }
 
+    /// For so few events, a call would add a third to the cost of the hybrid read.
+    #[inline(always)]
+    fn read_short_hybrid(&self) -> Option<S::Each<u64>> {
+        if matches!(S::LEN, Some(1 | 2)) { self.read_hybrid() } else { None }
+    }
+
+    #[inline(always)]
+    fn read_hybrid(&self) -> Option<S::Each<u64>> {
+        self.each(
+            0,
+            #[inline(always)]
+            |slot| self.registers.pages.read_hybrid_count(slot),
+        )
+    }
+
+    #[inline(always)]
+    fn read_hybrid_timed(&self) -> Option<S::Each<(u64, Times)>> {
+        self.each(
+            (0, Times::ZERO),
+            #[inline(always)]
+            |slot| self.registers.pages.read_hybrid_timed(slot),
+        )
+    }
+
+    #[inline(always)]
+    fn each<T: Copy + Debug>(
+        &self,
+        blank: T,
+        read: impl Fn(usize) -> Option<T>,
+    ) -> Option<S::Each<T>> {
+        let mut items = S::map(&self.events, |_| blank);
+        for (slot, item) in items.as_mut().iter_mut().enumerate() {
+            *item = read(slot)?;
+        }
+        Some(items)
+    }
+
     rarely_called! {
         fn read_raw_slowly(&self) -> Result<S::Each<u64>, Error> {
+            match self.read_hybrid() {
+                Some(counts) => Ok(counts),
+                None => self.read_raw_again(),
+            }
+        }
+    }
+
+    rarely_called! {
+        fn read_raw_again(&self) -> Result<S::Each<u64>, Error> {
             // Most often a context switch fell into the read, and a second try is all it takes.
             match self.read_quickly() {
                 Some(counts) => Ok(counts),
@@ -214,6 +271,15 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
 
     rarely_called! {
         fn read_timed_slowly(&self) -> Result<S::Each<(u64, Times)>, Error> {
+            match self.read_hybrid_timed() {
+                Some(counts) => Ok(counts),
+                None => self.read_timed_again(),
+            }
+        }
+    }
+
+    rarely_called! {
+        fn read_timed_again(&self) -> Result<S::Each<(u64, Times)>, Error> {
             self.read_slowly(Wanted::CountAndTimes)
         }
     }

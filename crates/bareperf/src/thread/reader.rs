@@ -70,17 +70,13 @@ impl Reader {
             && let Err(Miss::Gap(second)) =
                 self.read_registers(registers, wanted, &mut |_, _, _| ())
         {
-            registers.pages.note().fetch_max(first.min(second), Relaxed);
+            registers.pages.harmless_gap().fetch_max(first.min(second), Relaxed);
         }
         counts.iter().enumerate().for_each(|(member, count)| store(member, *count, times));
         Ok(())
     }
 
-    pub(super) fn read_by_syscall(
-        &self,
-        registers: &Registers,
-        counts: &mut [u64],
-    ) -> Result<Times, Error> {
+    fn read_by_syscall(&self, registers: &Registers, counts: &mut [u64]) -> Result<Times, Error> {
         if registers.pages.is_forked() {
             return Err(Error::new(Operation::Read, Cause::Forked));
         }
@@ -130,12 +126,14 @@ impl Reader {
         wanted: Wanted,
     ) -> Result<(u64, Times), Miss> {
         let (mut count, mut running, mut active) = (0u64, 0u64, None);
+        let mut latest_enabled = 0;
         let mut slot = member;
         while slot < self.group.fd_count() {
             let part =
                 snapshot(registers, self.first_slot + slot, wanted).map_err(Miss::Fallback)?;
             count = count.wrapping_add(part.count);
             running = running.wrapping_add(part.published.running);
+            latest_enabled = part.published.enabled.max(latest_enabled);
             if part.on_register {
                 active = Some(part);
             }
@@ -146,8 +144,8 @@ impl Reader {
         if registers.mixed_cores() {
             // An idle part's page does not show an eviction, but the time that it lost does. Some
             // gap comes from starting the parts in turn, and `read(2)` tells the two apart.
-            let gap = times.enabled.saturating_sub(running);
-            if gap > registers.pages.note().load(Relaxed) {
+            let gap = latest_enabled.saturating_sub(running);
+            if gap > registers.pages.harmless_gap().load(Relaxed) {
                 return Err(Miss::Gap(gap));
             }
             times.enabled = running;

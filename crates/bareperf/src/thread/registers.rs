@@ -70,6 +70,12 @@ impl Registers {
             obstacle = mapped.err().map(|_| Fallback::NotMapped);
         }
         group.start().map_err(|error| error.blaming(members.start, &plan.event(members.start)))?;
+        if obstacle.is_none() && self.mix == Some(CoreMix::IntelHybrid) && group.parts() <= 2 {
+            for slot in members.clone() {
+                let other_part = (group.parts() == 2).then_some(slot + group.width());
+                self.pages.arm_pair(slot, other_part);
+            }
+        }
         members.for_each(|slot| self.arm(slot));
         Ok((group, obstacle))
     }

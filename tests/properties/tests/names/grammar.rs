@@ -260,3 +260,19 @@ fn a_narrowed_name_means_the_same_event_in_user_space() {
         assert_eq!(before.user(), after, "{narrowed}");
     }
 }
+
+#[test]
+fn a_file_that_the_kernel_pads_with_nuls_resolves() {
+    let pmus = tempfile::tempdir().unwrap();
+    for (path, text) in [
+        ("cpu/type", "4\n"),
+        ("cpu/format/event", "config:0-7\n"),
+        ("cpu/events/padded", "event=0xd0\n\0\0\0"),
+    ] {
+        let path = pmus.path().join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+    let sysfs = Sysfs::with_pmus(pmus.path().to_str().unwrap());
+    assert_eq!(Names::in_tree(&sysfs).event("cpu/padded/").unwrap().event().attr().config, 0xd0);
+}

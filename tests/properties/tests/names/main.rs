@@ -8,7 +8,7 @@ use bareperf::*;
 use bareperf_properties::Files;
 
 fn data(path: &str) -> String {
-    format!("{}/../../tests/data/{path}", env!("CARGO_MANIFEST_DIR"))
+    format!("{}/../data/{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
 #[allow(clippy::result_large_err)]
