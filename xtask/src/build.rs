@@ -62,26 +62,62 @@ pub fn cross_cargo(arch: Arch) -> Result<Command> {
 
 /// A cargo that links static programs, which run in a guest that has nothing else.
 pub fn static_cargo(arch: Arch) -> Result<Command> {
+    const STATIC: &str = "-C target-feature=+crt-static -C relocation-model=static";
     let mut cargo = cross_cargo(arch)?;
-    cargo.env_remove("RUSTFLAGS").env(
-        setting(arch, "RUSTFLAGS"),
-        "-C target-feature=+crt-static -C relocation-model=static",
-    );
+    cargo.env_remove("RUSTFLAGS").env(setting(arch, "RUSTFLAGS"), STATIC);
+    cargo.env_remove("RUSTDOCFLAGS").env(setting(arch, "RUSTDOCFLAGS"), STATIC);
     Ok(cargo)
 }
 
-/// Every program that runs in a guest, optimised and static. One build shares their dependencies.
-pub fn for_guests(arch: Arch) -> Result<Programs> {
+/// Builds some targets, optimised and static. Always naming the whole workspace keeps the
+/// dependencies' features the same, so that they are built once.
+fn optimised(arch: Arch, targets: &[&str]) -> Result<Programs> {
     let mut cargo = static_cargo(arch)?;
-    cargo.args(["build", "--profile=rig", "--target", &arch.rust_target()]);
-    cargo.args([
-        "--workspace",
-        "--exclude=xtask",
-        "--exclude=bareperf-linking",
-        "--exclude=bareperf-properties",
-        "--exclude=bareperf-users",
-    ]);
-    programs(cargo.args(["--bins", "--examples", "--test=kernel"]))
+    cargo.args(["build", "--profile=rig", "--workspace", "--target", &arch.rust_target()]);
+    programs(cargo.args(targets))
+}
+
+pub fn example(arch: Arch, name: &str) -> Result<PathBuf> {
+    optimised(arch, &["--example", name])?.get(name)
+}
+
+pub fn guest_init(arch: Arch) -> Result<PathBuf> {
+    const INIT: &str = "bareperf-guest-init";
+    // An example brings in the features that dev-dependencies ask for, as in the other builds.
+    optimised(arch, &["--bin", INIT, "--example=hot_loop"])?.get(INIT)
+}
+
+/// What runs in every guest.
+pub fn for_guests(arch: Arch) -> Result<Programs> {
+    optimised(arch, &["--bin=bareperf", "--example=hot_loop", "--test=kernel"])
+}
+
+/// A cargo that builds our code quickly and with checks for overflow. It shares the builds of all
+/// other crates with the optimised programs.
+pub fn checked_cargo(subcommand: &str) -> Result<Command> {
+    let mut cargo = static_cargo(Arch::HOST)?;
+    cargo.args([subcommand, "--profile=rig", "--target", &Arch::HOST.rust_target()]);
+    for setting in [
+        "opt-level=0",
+        "package.bareperf-profile.opt-level=0",
+        "debug-assertions=true",
+        "overflow-checks=true",
+        "incremental=true",
+    ] {
+        cargo.arg("--config").arg(format!("profile.rig.{setting}"));
+    }
+    Ok(cargo)
+}
+
+/// The kernel tests, with checks for overflow.
+pub fn checked_kernel_tests() -> Result<PathBuf> {
+    programs(checked_cargo("test")?.args(["--no-run", "--workspace", "--tests"]))?.get("kernel")
+}
+
+/// The command, with checks for overflow. It takes the place of the optimised one.
+pub fn checked_command() -> Result<PathBuf> {
+    let targets = ["--workspace", "--bin=bareperf", "--test=kernel"];
+    programs(checked_cargo("build")?.args(targets))?.get("bareperf")
 }
 
 /// Programs of the crate that has the benchmark's peers.
@@ -91,16 +127,6 @@ pub fn peers(arch: Arch, selection: &[&str]) -> Result<Programs> {
         .current_dir(workspace().join("tests/peers"))
         .env("CARGO_TARGET_DIR", workspace().join("target/peers"));
     programs(cargo.args(["build", "--release", "--target", &arch.rust_target()]).args(selection))
-}
-
-/// The tests as `cargo test` builds them, with checks for overflow.
-pub fn checked_tests() -> Result<Programs> {
-    programs(provision::cargo_for(Arch::HOST)?.args([
-        "test",
-        "--no-run",
-        "--workspace",
-        "--all-features",
-    ]))
 }
 
 /// A cargo inside the crate that has no libc.

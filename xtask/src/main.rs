@@ -31,7 +31,7 @@ enum Task {
     /// Fuzz the decoders and parsers
     Fuzz(fuzz::Options),
     /// Record the public API in api/
-    Api,
+    Api(api::Options),
 }
 
 fn main() -> Result<()> {
@@ -40,6 +40,6 @@ fn main() -> Result<()> {
         Task::Guest(options) => guest::example::run(&options),
         Task::Bench(options) => bench::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),
-        Task::Api => api::write(),
+        Task::Api(options) => api::write(&options),
     }
 }

@@ -1,7 +1,7 @@
 //! Instructions on x86_64, by single-stepping against the emulated PMU.
 
-use bareperf::Event;
-use bareperf_rig::emulator::{Config, count_instructions, install, machine};
+use bareperf::{Event, Fixed, ThreadCounters};
+use bareperf_rig::emulator::{Config, Cores, count_instructions, install, machine};
 use bareperf_rig::os;
 
 use crate::allocations::{self, charged};
@@ -18,11 +18,29 @@ fn step<A, R>(row: &str, role: Role, function: fn(&A) -> R, argument: &A) {
 }
 
 /// The emulator and the probes' set-up are both for good, so each part has its own process.
-fn on_fresh_machine(clock: bool, measure: impl FnOnce() -> Result) {
+fn on_machine(config: Config, measure: impl FnOnce() -> Result) {
     os::in_child(|| {
-        install(Config { clock, ..Config::default() });
+        install(config);
         measure().expect("a measurement");
         allocations::report_and_reset();
+    });
+}
+
+fn on_fresh_machine(clock: bool, measure: impl FnOnce() -> Result) {
+    on_machine(Config { clock, ..Config::default() }, measure);
+}
+
+/// A read of counters that have run on both kinds of core.
+fn hybrid<const N: usize, R>(row: &str, read: fn(&ThreadCounters<Fixed<N>>) -> R) {
+    on_machine(Config { cores: Cores::IntelHybrid, ..Config::default() }, || {
+        let counters = in_user_space(Event::CYCLES)?;
+        machine(|machine| {
+            machine.work(1000);
+            machine.migrate();
+        });
+        counters.read_raw()?;
+        step(row, Role::Ours, read, &counters);
+        Ok(())
     });
 }
 
@@ -66,6 +84,10 @@ pub(crate) fn run(peers: &dyn Peers) {
         step("scaled", Role::Floor, floors::read_with_times, pages::<1>()[0].start());
         peers.step("scaled-x86_64")
     });
+    hybrid("read-hybrid", subjects::read);
+    hybrid("read2-hybrid", subjects::read_group::<2>);
+    hybrid("read4-hybrid", subjects::read_group::<4>);
+    hybrid("scaled-hybrid", subjects::read_with_times);
     [group::<2>, group::<3>, group::<4>, group::<5>, group::<6>]
         .into_iter()
         .for_each(|measure| measure());

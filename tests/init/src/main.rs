@@ -1,5 +1,5 @@
-//! The first process of a test guest. It carries out `/plan`, reports on the console, and powers
-//! off.
+//! The first process of a test guest. It carries out `/plan`, reports on the console, and reboots,
+//! which ends QEMU.
 //!
 //! A plan has one step a line, with tabs between the fields:
 //! `write PATH TEXT`, `env NAME VALUE`, or `run LABEL UID PROGRAM ARGUMENT...`.
@@ -22,9 +22,7 @@ const MOUNTS: [(&CStr, &CStr); 5] = [
 
 fn main() -> ExitCode {
     if std::process::id() != 1 {
-        eprintln!(
-            "this program changes settings and powers off, so it runs only as a guest's init"
-        );
+        eprintln!("this program changes settings and reboots, so it runs only as a guest's init");
         return ExitCode::FAILURE;
     }
     match carry_out_plan() {
@@ -32,7 +30,7 @@ fn main() -> ExitCode {
         Err(error) => println!("\n@guest failed: {error}"),
     }
     // SAFETY: neither call touches memory. The first lets the console finish.
-    unsafe { (libc::tcdrain(1), libc::reboot(libc::RB_POWER_OFF)) };
+    unsafe { (libc::tcdrain(1), libc::reboot(libc::RB_AUTOBOOT)) };
     ExitCode::FAILURE
 }
 

@@ -113,11 +113,12 @@ tests! {
         let counter = started(Event::PAGE_FAULTS.user(), ME);
         touch_pages(50);
         counter.stop().unwrap();
-        assert_eq!((counter.event(), counter.read_format()), (Event::PAGE_FAULTS.user(), ReadFormat::TIMES));
+        assert_eq!((counter.event(), counter.read_format()), (Event::PAGE_FAULTS.user(), ReadFormat::TIMES | ReadFormat::ID));
         let [descriptor] = counter.descriptors().collect::<Vec<_>>()[..] else { panic!("one descriptor") };
         let count = counter.read().unwrap();
         let times = [count.time_enabled(), count.time_running()].map(|time| time.as_nanos() as u64);
-        assert_eq!(reference::read_words(descriptor.as_raw_fd()), [count.raw(), times[0], times[1]]);
+        let [words @ .., _id] = &reference::read_words(descriptor.as_raw_fd())[..] else { panic!("no data") };
+        assert_eq!(words, [count.raw(), times[0], times[1]]);
         assert!(descriptor.as_fd().try_clone_to_owned().is_ok());
         let info = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", descriptor.as_raw_fd())).unwrap();
         assert!(info.contains("flags:\t02"), "not close-on-exec: {info}");

@@ -35,9 +35,10 @@ tests! {
 
     fn the_kernel_sees_one_group_of_three() {
         let group = Group::open(THREE, ME).unwrap();
-        assert_eq!(group.read_format(), ReadFormat::TIMES | ReadFormat::GROUP);
+        assert_eq!(group.read_format(), ReadFormat::TIMES | ReadFormat::ID | ReadFormat::GROUP);
         assert!(group.descriptors().map(|descriptor| descriptor.event_index()).eq(0..3));
-        assert_eq!(reference::read_words(group.descriptors().next().unwrap().as_raw_fd()), [3, 0, 0, 0, 0, 0]);
+        let words = reference::read_words(group.descriptors().next().unwrap().as_raw_fd());
+        assert!(matches!(words[..], [3, 0, 0, 0, _, 0, _, 0, _]), "{words:?}");
     }
 
     #[needs(Tracepoints)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bareperf::*;
 use bareperf_rig::workload::*;
-use bareperf_rig::{os, reference, tests};
+use bareperf_rig::{Need, os, reference, tests};
 
 use crate::support::*;
 
@@ -60,7 +60,8 @@ tests! {
     fn a_loop_of_n_instructions_counts_n_plus_one_constant() {
         let counters = ThreadCounters::open([INSTRUCTIONS]).unwrap().require_user_space().unwrap();
         let excesses = [2, 4, 20, 200, 2_000, 20_000, 200_000, 2_000_000, 20_000_000].map(|n| excess(&counters, n));
-        assert!(excesses.iter().all(|excess| *excess == excesses[0]) && excesses[0] < 30, "{excesses:?}");
+        let most = if Need::IntelHybrid.is_met() { 50 } else { 30 };
+        assert!(excesses.iter().all(|excess| *excess == excesses[0]) && excesses[0] < most, "{excesses:?}");
         let overhead = counters.calibrate().unwrap().counts()[0];
         assert!(overhead.abs_diff(excesses[0]) <= 3, "{overhead} against {excesses:?}");
         let fenced = excess(&counters.fenced(), 2_000);
@@ -215,12 +216,15 @@ tests! {
 
     #[needs(Pmu, Root)]
     fn counting_needs_neither_sys_nor_proc() {
+        // Without them, a hybrid CPU counts on its first kind of core alone.
+        if Need::IntelHybrid.is_met() {
+            os::pin_to_cpu(0);
+        }
         ["/sys", "/proc"].into_iter().for_each(os::hide_directory);
         let counters = ThreadCounters::open([CYCLES]).unwrap();
         if cfg!(target_arch = "aarch64") {
             assert_eq!(counters.read_path(), ReadPath::Syscall(Fallback::UnknownCores));
         }
-        // On a hybrid CPU that cannot be recognised, a partial count is an error.
         assert!(counters.measure(|| spin_ms(1)).map_or_else(|e| e.kind() == ErrorKind::Partial, |(_, [n])| n > 0));
     }
 }

@@ -6,6 +6,7 @@ mod arm_registers;
 mod benchmarks;
 mod command;
 mod counter;
+mod descriptors;
 #[cfg(target_arch = "x86_64")]
 mod emulated;
 mod errors;
@@ -13,6 +14,7 @@ mod faults;
 mod fork;
 mod group;
 mod hardware;
+mod inheritance;
 mod multiplexing;
 mod names;
 mod per_cpu;
@@ -25,6 +27,8 @@ mod support;
 mod targets;
 mod thread_counters;
 mod workloads;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 fn main() -> std::process::ExitCode {
     workloads::run_if_asked().unwrap_or_else(bareperf_rig::harness::main)

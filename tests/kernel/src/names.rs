@@ -1,5 +1,7 @@
 //! Named events, opened.
 
+use std::io::Write;
+
 use bareperf::*;
 use bareperf_rig::workload::*;
 use bareperf_rig::{os, tests};
@@ -72,5 +74,35 @@ tests! {
         let counters = ThreadCounters::open([named(name)]).unwrap();
         let ((), [counted]) = counters.measure(|| run_instructions(10_000_000)).unwrap();
         assert!((9_900_000..10_500_000).contains(&counted), "{counted}");
+    }
+
+    /// Some of the kernel's files are padded with NULs.
+    #[needs(Pmu)]
+    fn every_name_that_the_kernel_lists_resolves() {
+        let mut resolved = 0;
+        for pmu in std::fs::read_dir("/sys/bus/event_source/devices").unwrap().map(Result::unwrap) {
+            for file in std::fs::read_dir(pmu.path().join("events")).into_iter().flatten().map(Result::unwrap) {
+                let needs_a_value = std::fs::read_to_string(file.path()).unwrap().contains('?');
+                if file.path().extension().is_none() && !needs_a_value {
+                    named(&format!("{}/{}/", pmu.file_name().display(), file.file_name().display()));
+                    resolved += 1;
+                }
+            }
+        }
+        assert!(resolved > 0);
+    }
+
+    #[needs(Guest)]
+    fn a_uprobe_from_tracefs_counts_in_user_space() {
+        os::tracepoint_id("sched/sched_switch");
+        let program = std::env::current_exe().unwrap();
+        let offset = os::file_offset(touch_pages as fn(u64) as usize);
+        let mut list = std::fs::File::options().append(true).open("/sys/kernel/tracing/uprobe_events").unwrap();
+        list.write_all(format!("p:tests/touch {}:{offset:#x}\n", program.display()).as_bytes()).unwrap();
+        let counter = started(named("tests:touch:u"), ME);
+        call_ten_times();
+        assert_eq!(counter.read_raw().unwrap(), 10);
+        drop(counter);
+        list.write_all(b"-:tests/touch\n").unwrap();
     }
 }

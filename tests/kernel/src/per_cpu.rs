@@ -60,7 +60,7 @@ tests! {
         assert_error(PerCpu::open(FAULTS, CpuScope::cgroup("nonesuch")), ErrorKind::NoSuchTarget, "no such cgroup");
     }
 
-    #[needs(Guest, TwoCpus)]
+    #[needs(Guest, TwoCpus, RemovableFirstCpu)]
     fn a_gap_in_the_numbering_is_skipped_unless_asked_for() {
         let _offline = os::Setting::change("/sys/devices/system/cpu/cpu0/online", 0);
         let counters = PerCpu::open(FAULTS, CpuScope::system()).unwrap();

@@ -42,7 +42,7 @@ tests! {
     fn levels_3_and_4_are_understood() {
         for level in [3, 4] {
             as_nobody_at(level, || {
-                let words = format!("paranoid is {level}, and any event needs CAP_PERFMON or `sysctl kernel.perf_event_paranoid=2`");
+                let words = format!("paranoid is {level}, and any event needs CAP_SYS_ADMIN or `sysctl kernel.perf_event_paranoid=2`");
                 assert_error(ThreadCounters::open([Event::TASK_CLOCK]), ErrorKind::PermissionDenied, &words);
             });
         }

@@ -150,7 +150,22 @@ tests! {
         };
         assert_eq!(rate(Derived::BranchMissRate, Event::BRANCH_MISSES, Event::BRANCHES, Value::Exact(20)).unwrap(), "0.25");
         assert_eq!(rate(Derived::CacheMissRate, Event::CACHE_MISSES, Event::CACHE_REFERENCES, Value::Scaled(10)).unwrap(), "~0.5");
+        assert_eq!(rate(Derived::CacheMissRate, Event::CACHE_MISSES, Event::CACHE_REFERENCES, Value::Partial(10)).unwrap(), "~0.5 (partial)");
         assert_eq!(rate(Derived::BranchMissRate, Event::BRANCH_MISSES, Event::BRANCHES, Value::Exact(0)), None);
         assert_eq!(rate(Derived::BranchMissRate, Event::BRANCH_MISSES.user(), Event::BRANCHES, Value::Exact(9)), None);
+    }
+
+    fn an_event_added_from_another_thread_counts_the_first_thread() {
+        let mut session = Session::new(ME);
+        session.add("page-faults:u").unwrap();
+        std::thread::scope(|scope| _ = scope.spawn(|| session.add("minor-faults:u").unwrap()));
+        interval(&mut session, || touch_pages(1000));
+        for name in ["page-faults:u", "minor-faults:u"] {
+            assert_faults(value(&session, name).exact().unwrap(), 1000);
+        }
+        os::in_child(|| {
+            session.add("major-faults:u").unwrap();
+            assert_eq!(session.by_name("major-faults:u").unwrap().count().unwrap_err().kind(), ErrorKind::Forked);
+        });
     }
 }

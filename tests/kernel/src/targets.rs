@@ -117,4 +117,26 @@ tests! {
             assert_error(Counter::open(Event::TASK_CLOCK, ME.on_cpu(Cpu::new(cpu))), ErrorKind::NoSuchTarget, "no CPU");
         }
     }
+
+    #[needs(TwoCpus)]
+    fn an_event_that_never_ran_has_no_bare_number() {
+        let cpus = os::allowed_cpus();
+        os::pin_to_cpu(cpus[0]);
+        let counter = started(Event::PAGE_FAULTS, ME.on_cpu(Cpu::new(cpus[1])));
+        touch_pages(100);
+        assert_error(counter.read_raw(), ErrorKind::Partial, "has not run where it counts");
+        os::pin_to_cpu(cpus[1]);
+        touch_pages(100);
+        assert_faults(counter.read_raw().unwrap(), 100);
+    }
+
+    #[needs(Root)]
+    fn another_namespaces_proc_is_not_believed() {
+        os::in_new_pid_namespace(|| {
+            let open = || Counter::open(Event::PAGE_FAULTS, Target::process(current_pid()));
+            assert_error(open(), ErrorKind::NoSuchTarget, "another pid namespace");
+            os::mount_privately(c"proc", "/proc");
+            open().unwrap();
+        });
+    }
 }

@@ -48,6 +48,20 @@ pub fn run_if_asked() -> Option<ExitCode> {
             return Some(7.into());
         }
         "fail-if-events-are-open" => assert_eq!(bareperf_rig::reference::event_fds(), [0; 0]),
+        "call-23-times-in-three-tasks" => {
+            call_the_probed_function(5);
+            std::thread::spawn(|| call_the_probed_function(7)).join().unwrap();
+            os::in_child(|| call_the_probed_function(11));
+        }
+        "print-ignored-signals" => println!("{:?}", os::ignored_at_start()),
+        "wait-for-a-line" => _ = std::io::stdin().read_line(&mut String::new()),
+        "print-a-line-then-outlive" => {
+            println!();
+            let process = format!("/proc/{}", std::env::args().nth(2)?);
+            while std::fs::exists(&process).unwrap() {
+                nap();
+            }
+        }
         "two-functions" => two_functions(),
         "fault-100-on-each-line" => std::io::stdin().lines().for_each(|_| {
             touch_pages(100);
@@ -60,6 +74,15 @@ pub fn run_if_asked() -> Option<ExitCode> {
         other => panic!("no workload {other}"),
     }
     Some(ExitCode::SUCCESS)
+}
+
+#[inline(never)]
+pub fn probed_function() {
+    ask_for_the_parent(1);
+}
+
+fn call_the_probed_function(times: u32) {
+    (0..times).for_each(|_| std::hint::black_box(probed_function as fn())());
 }
 
 fn exec_the_other_arguments() -> ! {

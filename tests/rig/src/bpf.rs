@@ -66,16 +66,17 @@ impl Program {
     pub fn keeping_every_second(kind: Kind) -> Self {
         const ARRAY: u64 = 2;
         const VALUE_ADDRESS: u8 = 2;
-        const FETCH_AND_ADD: u64 = 0x0000_0001_0000_21db;
+        const LOAD: u8 = 0x79;
+        // One that also fetches needs Linux 5.12.
+        const ATOMIC_ADD: u8 = 0xdb;
         const AND: u8 = 0x57;
-        const COPY: u8 = 0xbf;
         let map = new_map(ARRAY, 8, 1);
         let code = [
             instruction(LOAD_WIDE, 1, VALUE_ADDRESS, 0, map.as_raw_fd()),
             0,
             instruction(MOVE, 2, 0, 0, 1),
-            FETCH_AND_ADD,
-            instruction(COPY, 0, 2, 0, 0),
+            instruction(LOAD, 0, 1, 0, 0),
+            instruction(ATOMIC_ADD, 1, 2, 0, 0),
             instruction(AND, 0, 0, 0, 1),
             instruction(EXIT, 0, 0, 0, 0),
         ];
@@ -87,7 +88,7 @@ impl Program {
         const PERF_EVENT_ARRAY: u64 = 4;
         const MAP: u8 = 1;
         const PERF_EVENT_OUTPUT: i32 = 25;
-        let map = new_map(PERF_EVENT_ARRAY, 4, 8192);
+        let map = new_map(PERF_EVENT_ARRAY, 4, 64);
         let code = [
             instruction(0x7a, 10, 0, -8, value), // onto the stack
             instruction(LOAD_WIDE, 2, MAP, 0, map.as_raw_fd()),

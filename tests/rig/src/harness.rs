@@ -45,7 +45,7 @@ macro_rules! tests {
     )*};
 }
 
-/// Runs the tests, with the command line of libtest.
+/// Runs the tests, with the command line of libtest. `--include-ignored` makes the run thorough.
 pub fn main() -> ExitCode {
     // `cargo xtask test` runs them apart, as each user and in each guest.
     if std::env::var_os("BAREPERF_SKIP_KERNEL_TESTS").is_some() {

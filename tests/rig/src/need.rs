@@ -37,6 +37,7 @@ needs! {
     Root "root",
     Guest "a disposable guest, as root",
     TwoCpus "two CPUs",
+    RemovableFirstCpu "a first CPU that can go offline",
     Breakpoints "hardware breakpoints",
     Tracepoints "tracefs with syscall tracepoints, as root",
     QuickTraps "breakpoints that trap within microseconds",
@@ -56,6 +57,11 @@ needs! {
     FastWrap "an emulator that wraps 32-bit counters within seconds",
     RdpmcTraps "an x86 CPU on which rdpmc faults",
     Optimised "an optimised build",
+    Thorough "a thorough run",
+    X86Model "the x86 PMU of tests/x86-pmu",
+    IntelHybrid "an Intel CPU with two kinds of core",
+    TopDown "a PMU with top-down slots",
+    Linux6 "Linux 6 or later",
 }
 
 impl Need {
@@ -90,9 +96,17 @@ impl Need {
                     .is_ok()
             }
             Self::Optimised => !cfg!(debug_assertions),
+            Self::Thorough => std::env::args().any(|argument| argument == "--include-ignored"),
+            Self::IntelHybrid => os::core_pmus().iter().any(|pmu| pmu.ends_with("cpu_atom")),
+            Self::TopDown => os::core_pmus().iter().any(|pmu| pmu.join("events/slots").exists()),
+            Self::Linux6 => std::fs::read_to_string("/proc/sys/kernel/osrelease")
+                .is_ok_and(|release| !release.starts_with(['4', '5'])),
             Self::Root => os::is_root(),
             Self::Guest => os::is_root() && Self::promised().is_some(),
             Self::TwoCpus => os::allowed_cpus().len() >= 2,
+            Self::RemovableFirstCpu => {
+                std::path::Path::new("/sys/devices/system/cpu/cpu0/online").exists()
+            }
             Self::Breakpoints => RawEvent::open(sys::PERF_TYPE_BREAKPOINT, 0, |attr| {
                 (attr.bp_type, attr.bp_addr, attr.bp_len) = (sys::HW_BREAKPOINT_W, 0x1000, 8);
             })
@@ -109,7 +123,12 @@ impl Need {
             Self::NoPmu => os::core_pmus().is_empty(),
             Self::Instructions => hardware(sys::PERF_COUNT_HW_INSTRUCTIONS, 0).is_ok(),
             Self::UserReads => {
-                user_readable_cycles().is_ok_and(|event| event.page().index != 0)
+                // On a hybrid CPU, the event is for one kind of core.
+                let is_readable_on = |cpu: u32| {
+                    os::pin_to_cpu(cpu);
+                    user_readable_cycles().is_ok_and(|event| event.page().index != 0)
+                };
+                os::allowed_cpus().into_iter().any(is_readable_on)
                     && !(is_arm && os::core_pmus().len() > 1)
             }
             Self::NoUserReads => {
@@ -120,7 +139,7 @@ impl Need {
             Self::Counters32 => is_arm && Self::Instructions.try_it() && !long_instructions(),
             Self::Counters64 => is_arm && long_instructions(),
             // Properties of the emulator's settings, which the tests that need them then check.
-            Self::ExactCounts | Self::FastWrap => {
+            Self::ExactCounts | Self::FastWrap | Self::X86Model => {
                 Self::promised().is_some_and(|names| names.contains(&format!("{self:?}")))
             }
             #[cfg(target_arch = "x86_64")]

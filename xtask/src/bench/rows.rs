@@ -22,11 +22,14 @@ const fn timed(name: &'static str, work: &'static str, target: f64) -> Row {
     Row { name, work, target, limit: None }
 }
 
-pub const ROWS: [Row; 13] = [
+pub const ROWS: [Row; 16] = [
     counted("read-x86_64", "One raw read", 18, 18),
     counted("read-aarch64", "One raw read", 22, 24),
     counted("read4-x86_64", "Four events", 56, 60),
     counted("scaled-x86_64", "One event with its times", 36, 40),
+    counted("read-hybrid-x86_64", "One raw read on a hybrid CPU", 40, 40),
+    counted("read2-hybrid-x86_64", "Two events on a hybrid CPU", 70, 70),
+    counted("scaled-hybrid-x86_64", "One event with its times on a hybrid CPU", 80, 80),
     counted("region2-x86_64", "An empty region, two events", 64, 66),
     counted("scope2-x86_64", "An empty scope, two events", 110, 120),
     timed("scope-time", "A scope, time alone", 1.5),
@@ -34,7 +37,7 @@ pub const ROWS: [Row; 13] = [
     timed("syscall-group4", "read(2), four events", 1.03),
     timed("drain", "One sample", 2.0),
     timed("drain-callchain", "One sample with 18 frames", 2.0),
-    counted("size", "A program that opens and reads", 8192, 24500),
+    counted("size", "A program that opens and reads", 8192, 31000),
     counted("allocations", "All of the above", 0, 0),
 ];
 

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::machines::ALWAYS_OFFERED;
+use super::machines::{ALWAYS_OFFERED, Qemu};
 use super::{Guest, Plan};
 use crate::arch::Arch;
 use crate::shell::{Run, Transcript, cache};
 use crate::{build, provision};
 
-const TIME_LIMIT: Duration = Duration::from_secs(900);
+const TIME_LIMIT: Duration = Duration::from_secs(1800);
 const KERNEL_TROUBLE: [&str; 4] = ["Kernel panic", "Internal error: Oops", "Oops: ", "BUG: "];
 
 /// A guest whose emulator and kernel are at hand.
@@ -21,8 +21,6 @@ pub struct Boot {
     guest: Guest,
     qemu: PathBuf,
     kernel: PathBuf,
-    /// A root directory with `perf`, for the guests that offer it.
-    perf: Option<PathBuf>,
 }
 
 /// What happened in a guest.
@@ -37,23 +35,22 @@ pub struct Session {
 impl Boot {
     /// Fetches what is missing. An error names the command that would fix it.
     pub fn prepare(guest: Guest) -> Result<Self> {
+        // A missing cross toolchain is a guest that cannot be set up, and not a failed build.
         build::static_cargo(guest.arch)?;
         Ok(Self {
             guest,
-            qemu: provision::qemu(guest.arch)?,
+            qemu: match guest.qemu {
+                Qemu::Packaged => provision::qemu(guest.arch)?,
+                Qemu::WithX86Pmu => provision::qemu_with_x86_pmu()?,
+            },
             kernel: provision::kernel(guest.kernel, guest.arch)?,
-            perf: guest
-                .offers
-                .ends_with(" Perf")
-                .then(|| provision::perf(guest.arch))
-                .transpose()?,
         })
     }
 
     pub fn run(&self, plan: Plan) -> Result<Session> {
         let Guest { name, arch, .. } = self.guest;
         let mut setup = Plan::default();
-        setup.copy(&build::for_guests(arch)?.get("bareperf-guest-init")?, "init");
+        setup.copy(&build::guest_init(arch)?, "init");
         // Debian's default of 3 would refuse ordinary users everything.
         setup.write("/proc/sys/kernel/perf_event_paranoid", "2");
         if self.guest.user_access {
@@ -73,13 +70,16 @@ impl Boot {
         Ok(session)
     }
 
+    /// Fetches `perf` and adds it, if this guest offers it.
     pub fn add_perf(&self, plan: &mut Plan) -> Result<()> {
-        for directory in
-            self.perf.iter().flat_map(|root| ["bin", "lib"].map(|name| root.join(name)))
-        {
-            for file in std::fs::read_dir(&directory)? {
+        if !self.guest.offers.ends_with(" Perf") {
+            return Ok(());
+        }
+        let root = provision::perf(self.guest.arch)?;
+        for directory in ["bin", "lib", "lib64"].map(|name| root.join(name)) {
+            for file in std::fs::read_dir(&directory).into_iter().flatten() {
                 let file = file?.path();
-                plan.copy(&file, file.strip_prefix(directory.parent().unwrap_or(&directory))?);
+                plan.copy(&file, file.strip_prefix(&root)?);
             }
         }
         Ok(())
@@ -97,40 +97,23 @@ impl Boot {
 
     fn command(&self) -> Command {
         let Guest { arch, cpu, cpus, icount_shift, .. } = self.guest;
-        let (machine, console) =
-            if arch == Arch::Aarch64 { ("virt", "ttyAMA0") } else { ("q35", "ttyS0") };
+        let (machine, options) = match (arch, self.guest.qemu) {
+            (Arch::Aarch64, _) => ("virt", "console=ttyAMA0"),
+            (Arch::X86_64, Qemu::Packaged) => ("q35", "console=ttyS0 reboot=t tsc=reliable"),
+            // With -icount the TSC runs at exactly 1 GHz. The watchdog would hold a counter.
+            (Arch::X86_64, Qemu::WithX86Pmu) => (
+                "microvm,rtc=on",
+                "console=ttyS0 reboot=t tsc=reliable tsc_early_khz=1000000 mitigations=off nmi_watchdog=0",
+            ),
+        };
         let mut qemu = Command::new(&self.qemu);
-        qemu.args([
-            "-machine",
-            machine,
-            "-accel",
-            "tcg",
-            "-cpu",
-            cpu,
-            "-smp",
-            &cpus.to_string(),
-            "-m",
-            "1024",
-        ]);
-        qemu.args([
-            "-nic",
-            "none",
-            "-display",
-            "none",
-            "-vga",
-            "none",
-            "-monitor",
-            "none",
-            "-serial",
-            "stdio",
-            "-no-reboot",
-        ]);
+        qemu.args(["-machine", machine, "-accel", "tcg", "-cpu", cpu, "-m", "1024"]);
+        qemu.args(["-smp", &cpus.to_string(), "-nodefaults", "-nic", "none", "-display", "none"]);
+        qemu.args(["-serial", "stdio", "-no-reboot"]);
         if let Some(shift) = icount_shift {
             qemu.args(["-icount", &format!("shift={shift},sleep=off")]);
         }
-        let options = format!(
-            "console={console} quiet loglevel=3 panic=-1 oops=panic cryptomgr.notests tsc=reliable"
-        );
+        let options = format!("{options} quiet loglevel=3 panic=-1 oops=panic cryptomgr.notests");
         qemu.args(["-append", &options, "-kernel"]).arg(&self.kernel);
         qemu
     }

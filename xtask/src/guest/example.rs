@@ -20,7 +20,7 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let Options { on: guest, example, arguments } = options;
     let boot = Boot::prepare(*guest)?;
-    let program = build::for_guests(guest.arch)?.get(example)?;
+    let program = build::example(guest.arch, example)?;
     let mut plan = Plan::default();
     plan.run(example, User::Root, &program, arguments);
     eprintln!(

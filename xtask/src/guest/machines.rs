@@ -3,10 +3,18 @@
 use crate::arch::Arch;
 use crate::provision::Kernel;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Qemu {
+    Packaged,
+    /// Built from source with `tests/x86-pmu`, which takes too long for every run of the tests.
+    WithX86Pmu,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Guest {
     pub name: &'static str,
     pub arch: Arch,
+    pub qemu: Qemu,
     pub kernel: Kernel,
     pub cpu: &'static str,
     pub cpus: u8,
@@ -15,7 +23,7 @@ pub struct Guest {
     pub user_access: bool,
     /// The needs of tests, by name, that this guest fails without. So none passes by skipping.
     pub offers: &'static str,
-    /// The kernel tests that a quick run leaves to the host and the other guests.
+    /// The kernel tests that the usual run leaves to the host and the other guests.
     pub leaves_out: &'static [&'static str],
 }
 
@@ -26,6 +34,7 @@ pub const ALWAYS_OFFERED: &str =
 pub const ARM_EXACT: Guest = Guest {
     name: "arm-6.12-exact",
     arch: Arch::Aarch64,
+    qemu: Qemu::Packaged,
     kernel: Kernel::V6_12,
     cpu: "max,pauth=off",
     cpus: 1,
@@ -38,6 +47,7 @@ pub const ARM_EXACT: Guest = Guest {
 pub const X86: Guest = Guest {
     name: "x86-6.12",
     arch: Arch::X86_64,
+    qemu: Qemu::Packaged,
     kernel: Kernel::V6_12,
     cpu: "max",
     cpus: 1,
@@ -47,8 +57,36 @@ pub const X86: Guest = Guest {
     leaves_out: &["faults::", "profile::command", "ten_times", "criterion_counts"],
 };
 
+/// Linux takes it for a Zen 2.
+const X86_AMD: Guest = Guest {
+    name: "x86-amd",
+    qemu: Qemu::WithX86Pmu,
+    cpu: "max,la57=off,vendor=AuthenticAMD,family=23,model=49",
+    cpus: 2,
+    icount_shift: Some(0),
+    offers: "Pmu Instructions UserReads ExactCounts X86Model TwoCpus Perf",
+    leaves_out: &[],
+    ..X86
+};
+
 /// The slowest first, since they run side by side.
-pub const GUESTS: [Guest; 5] = [
+pub const GUESTS: [Guest; 9] = [
+    // An Alder Lake: CPU 0 is a big core, and CPU 1 a small one.
+    Guest {
+        name: "x86-hybrid",
+        cpu: "max,la57=off,vendor=GenuineIntel,family=6,model=151,level=26",
+        offers: "Pmu Instructions UserReads ExactCounts X86Model TwoCpus IntelHybrid TopDown Perf",
+        ..X86_AMD
+    },
+    // An Ice Lake.
+    Guest {
+        name: "x86-intel",
+        cpu: "max,la57=off,vendor=GenuineIntel,family=6,model=126",
+        offers: "Pmu Instructions UserReads ExactCounts X86Model TwoCpus TopDown Perf",
+        ..X86_AMD
+    },
+    X86_AMD,
+    Guest { name: "x86-amd-5.10", kernel: Kernel::V5_10, ..X86_AMD },
     ARM_EXACT,
     X86,
     Guest {

@@ -82,6 +82,20 @@ impl Apt {
         }
         Ok(())
     }
+
+    /// Unpacks a package's upstream source, without Debian's patches.
+    pub fn unpack_source(&self, package: &str, into: &Path) -> Result<()> {
+        let downloads = tempfile::tempdir_in(cache("apt")?)?;
+        self.get().args(["source", "--download-only", package]).current_dir(&downloads).read()?;
+        let archive = fs::read_dir(&downloads)?
+            .filter_map(Result::ok)
+            .find(|file| file.file_name().to_string_lossy().contains(".orig.tar."))
+            .with_context(|| format!("{package} has no upstream archive"))?;
+        fs::create_dir_all(into)?;
+        let mut tar = Command::new("tar");
+        tar.args(["--strip-components=1", "-xf"]).arg(archive.path()).current_dir(into);
+        tar.read().map(drop)
+    }
 }
 
 /// The cached directory `name`, filled on first use. It appears only once it is complete.

@@ -1,4 +1,4 @@
-//! What runs inside the guests, from Debian 12, whichever system the host runs.
+//! What runs inside the guests, from Debian, whichever system the host runs.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,16 +16,37 @@ const KEYRING: &str = "usr/share/keyrings/debian-archive-keyring.gpg";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kernel {
+    V5_10,
     V6_1,
     V6_12,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Release {
+    Bullseye,
+    Bookworm,
+}
+
+impl Release {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Bullseye => "bullseye",
+            Self::Bookworm => "bookworm",
+        }
+    }
+}
+
 /// The path of the kernel's image.
 pub fn kernel(kernel: Kernel, arch: Arch) -> Result<PathBuf> {
-    let series = if kernel == Kernel::V6_1 { "" } else { "-6.12" };
+    let (release, series) = match kernel {
+        Kernel::V5_10 => (Release::Bullseye, ""),
+        Kernel::V6_1 => (Release::Bookworm, ""),
+        Kernel::V6_12 => (Release::Bookworm, "-6.12"),
+    };
     let package = format!("linux-image{series}-cloud-{}", arch.debian());
-    let directory = fetched(&package, |directory| {
-        let (apt, unpacked) = (bookworm(arch)?, tempfile::tempdir_in(directory)?);
+    let name = format!("{}-{package}", release.name());
+    let directory = fetched(&name, |directory| {
+        let (apt, unpacked) = (apt_for(release, arch)?, tempfile::tempdir_in(directory)?);
         apt.unpack(&[apt.behind(&package)?], unpacked.path())?;
         let mut boot = fs::read_dir(unpacked.path().join("boot"))?.filter_map(Result::ok);
         let image = boot
@@ -35,8 +56,9 @@ pub fn kernel(kernel: Kernel, arch: Arch) -> Result<PathBuf> {
     });
     let directory = directory.with_context(|| {
         format!(
-            "no guest kernel; set {MIRROR_VARIABLE} to a Debian mirror, or copy the image of Debian 12's {package} \
-             to target/rig/unpacked/{package}/vmlinuz"
+            "no guest kernel; set {MIRROR_VARIABLE} to a Debian mirror, or copy the image of {package} in {} \
+             to target/rig/unpacked/{name}/vmlinuz",
+            release.name()
         )
     })?;
     Ok(directory.join("vmlinuz"))
@@ -45,7 +67,7 @@ pub fn kernel(kernel: Kernel, arch: Arch) -> Result<PathBuf> {
 /// A directory with `bin/perf`, and in `lib` the libraries that it needs.
 pub fn perf(arch: Arch) -> Result<PathBuf> {
     fetched(&format!("perf-{}", arch.debian()), |directory| {
-        let (apt, root) = (bookworm(arch)?, tempfile::tempdir_in(directory)?);
+        let (apt, root) = (apt_for(Release::Bookworm, arch)?, tempfile::tempdir_in(directory)?);
         let mut packages = apt.with_dependencies(&["linux-perf"])?;
         packages.retain(|package| {
             package.starts_with("lib") || ["linux-perf", "zlib1g"].contains(&package.as_str())
@@ -71,6 +93,12 @@ pub fn perf(arch: Arch) -> Result<PathBuf> {
                 ));
             }
         }
+        if arch == Arch::X86_64 {
+            // Its programs look for the loader there.
+            const LOADER: &str = "ld-linux-x86-64.so.2";
+            fs::create_dir(directory.join("lib64"))?;
+            fs::copy(directory.join("lib").join(LOADER), directory.join("lib64").join(LOADER))?;
+        }
         Ok(())
     })
     .with_context(|| format!("no perf for the guest; set {MIRROR_VARIABLE} to a Debian mirror"))
@@ -86,14 +114,17 @@ fn needed_libraries(program: &Path) -> Result<Vec<String>> {
     needed.map(|entry| Ok(str::from_utf8(entry.string(endian, strings)?)?.to_owned())).collect()
 }
 
-/// apt as an empty Debian 12 system of that architecture would have it.
-fn bookworm(arch: Arch) -> Result<Apt> {
-    let name = format!("bookworm-{}", arch.debian());
+/// apt as an empty Debian system of that release and architecture would have it.
+pub(super) fn apt_for(release: Release, arch: Arch) -> Result<Apt> {
+    let release = release.name();
+    let name = format!("{release}-{}", arch.debian());
     let state = cache(&format!("apt/{name}"))?;
     let (mirror, options) = (mirror()?, format!("[signed-by={}]", keyring()?.display()));
-    let sources = format!(
-        "deb {options} {mirror} bookworm main\ndeb {options} {mirror}-security bookworm-security main\n"
-    );
+    let mut sources = String::new();
+    for kind in ["deb", "deb-src"] {
+        sources += &format!("{kind} {options} {mirror} {release} main\n");
+        sources += &format!("{kind} {options} {mirror}-security {release}-security main\n");
+    }
     fs::write(state.join("sources.list"), sources)?;
     fs::write(state.join("status"), "")?;
     fs::create_dir_all(state.join("none"))?;

@@ -5,7 +5,9 @@ mod apt;
 mod debian;
 mod rust;
 mod tools;
+mod x86_pmu;
 
 pub use debian::{Kernel, kernel, perf};
 pub use rust::{cargo_for, oldest_cargo};
 pub use tools::{cross_linker, promtool, qemu};
+pub use x86_pmu::qemu_with_x86_pmu;

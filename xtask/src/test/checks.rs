@@ -5,6 +5,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::report::Report;
+use super::suite::Depth;
 use crate::api;
 use crate::arch::Arch;
 use crate::build::no_libc_cargo;
@@ -29,7 +30,7 @@ fn apart(directory: &str) -> Result<Command> {
     Ok(cargo)
 }
 
-pub fn run(report: &mut Report, is_thorough: bool) {
+pub fn run(report: &mut Report, depth: Depth) {
     let mut check = |name: &str, cargo: Result<Command>, arguments: &[&[&str]]| match cargo {
         Ok(mut cargo) => report.command(PLACE, name, cargo.args(arguments.concat())),
         Err(why) => report.not_run(name, &why),
@@ -41,7 +42,7 @@ pub fn run(report: &mut Report, is_thorough: bool) {
     for arch in Arch::ALL {
         let (name, target) = (arch.name(), ["--target", &arch.rust_target()]);
         // The build for the guests checks the rest, whose dependencies take minutes.
-        let everything = if is_thorough || arch == Arch::HOST {
+        let everything = if depth == Depth::Thorough || arch == Arch::HOST {
             &["clippy", "--workspace", "--all-targets", "--all-features"][..]
         } else {
             &["clippy", "--package=bareperf", "--package=bareperf-probe", "--all-features"]

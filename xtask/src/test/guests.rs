@@ -6,23 +6,23 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::report::Report;
-use super::suite::{EXHAUSTIVE, Suite, harness_arguments};
+use super::suite::{Depth, EXHAUSTIVE, Selection, Suite};
 use crate::bench::{self, Figures};
 use crate::build;
-use crate::guest::{ARM_EXACT, Boot, Guest, Plan, Session, User, X86};
+use crate::guest::{ARM_EXACT, Boot, Guest, Plan, Qemu, Session, User, X86};
 
 const AS_ROOT: &str = "root";
 const AS_USER: &str = "ordinary user";
 const BENCHMARK: &str = "instruction counts";
 
-pub fn run(report: &mut Report, guests: &[Guest], filter: Option<&str>, is_quick: bool) {
+pub fn run(report: &mut Report, guests: &[Guest], selection: Selection<'_>) {
     // They run in a guest only if the host could not run them.
-    let skipped = if report.skipped_any(EXHAUSTIVE[0]) { &[][..] } else { &EXHAUSTIVE };
+    let skipped = if report.could_not_run(EXHAUSTIVE[0]) { &[][..] } else { &EXHAUSTIVE };
     let mut ready = Vec::new();
     for guest in guests {
         match Boot::prepare(*guest) {
             Err(why) => report.not_run(guest.name, &why),
-            Ok(boot) => match plan(&boot, guest, filter, skipped, is_quick) {
+            Ok(boot) => match plan(&boot, guest, selection, skipped) {
                 Ok(plan) => ready.push((guest, boot, plan)),
                 Err(error) => report.failure(guest.name, "building", &format!("{error:#}")),
             },
@@ -44,34 +44,33 @@ pub fn run(report: &mut Report, guests: &[Guest], filter: Option<&str>, is_quick
     });
 }
 
-fn plan(
-    boot: &Boot,
-    guest: &Guest,
-    filter: Option<&str>,
-    skipped: &[&str],
-    is_quick: bool,
-) -> Result<Plan> {
-    let suite = Suite::build(guest.arch, filter.is_some())?;
+fn plan(boot: &Boot, guest: &Guest, selection: Selection<'_>, skipped: &[&str]) -> Result<Plan> {
+    let suite = Suite::build(guest.arch, selection.filter.is_some())?;
     let mut plan = Plan::default();
     plan.copy(&suite.command, "bin/bareperf");
     boot.add_perf(&mut plan)?;
-    let left_out = if is_quick { guest.leaves_out } else { &[] };
-    // In a quick run, one guest shows what an ordinary user gets from a PMU.
-    let users = if is_quick && guest.name != ARM_EXACT.name { 1 } else { 2 };
-    let slow = if is_quick { &["profile::", "benchmarks::"][..] } else { &[] };
-    let runs = [
-        (AS_ROOT, User::Root, [skipped, left_out].concat()),
-        (AS_USER, User::Nobody, [&EXHAUSTIVE, left_out, slow].concat()),
-    ];
-    for (label, user, skipped) in runs.into_iter().take(users) {
+    let mut run = |label: &str, user: User, arguments: Vec<String>| {
         boot.promise(&mut plan, user == User::Root);
-        plan.run(label, user, &suite.kernel_tests, &harness_arguments(filter, &skipped));
+        plan.run(label, user, &suite.kernel_tests, &arguments);
+    };
+    // These tests bring a PMU of their own, and so would show nothing new on another.
+    let skipped = if guest.qemu == Qemu::WithX86Pmu { &["emulated::"] } else { skipped };
+    if selection.depth == Depth::Thorough {
+        run(AS_ROOT, User::Root, selection.arguments(skipped));
+        run(AS_USER, User::Nobody, selection.arguments(&[skipped, &EXHAUSTIVE].concat()));
+    } else {
+        run(AS_ROOT, User::Root, selection.arguments(&[skipped, guest.leaves_out].concat()));
+        // One guest shows what an ordinary user gets from a PMU.
+        if guest.name == ARM_EXACT.name {
+            let hardware = Selection { filter: Some("hardware::"), ..selection };
+            run(AS_USER, User::Nobody, hardware.arguments(&[]));
+        }
     }
     for (label, program) in &suite.programs {
         plan.run(label, User::Nobody, program, &[]);
     }
-    if filter.is_none() && [ARM_EXACT.name, X86.name].contains(&guest.name) {
-        let benchmark = build::for_guests(guest.arch)?.get("bareperf-bench")?;
+    if selection.filter.is_none() && [ARM_EXACT.name, X86.name].contains(&guest.name) {
+        let benchmark = build::example(guest.arch, "bareperf-bench")?;
         plan.run(BENCHMARK, User::Root, &benchmark, &["instructions".into()]);
     }
     Ok(plan)

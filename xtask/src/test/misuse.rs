@@ -7,49 +7,34 @@ use crate::arch::Arch;
 use crate::provision::cargo_for;
 use crate::shell::Run;
 
-const NOT_SEND: &str = "E0277";
-const BORROWED_TWICE: &str = "E0499";
-const MOVED_WHILE_BORROWED: &str = "E0505";
-const EXTRA_ARGUMENT: &str = "E0061";
-
-const CASES: [(&str, &str); 7] = [
-    ("move-counters", NOT_SEND),
-    ("share-counters", NOT_SEND),
-    ("move-recorder", NOT_SEND),
-    ("inherit-with-registers", EXTRA_ARGUMENT),
-    ("record-past-the-next", BORROWED_TWICE),
-    ("record-past-its-ring", MOVED_WHILE_BORROWED),
-    ("record-past-its-batch", MOVED_WHILE_BORROWED),
+/// Each case, with the code of its error and the words that show it to be the intended one.
+const CASES: [(&str, &str, &str); 9] = [
+    ("move-counters", "E0277", "within the type `ThreadCounters"),
+    ("share-counters", "E0277", "required for `&ThreadCounters"),
+    ("move-recorder", "E0277", "within the type `RecorderRef"),
+    ("inherit-with-registers", "E0599", "`require_user_space` found for struct `Group"),
+    ("record-past-the-next", "E0499", "cannot borrow `sampler` as mutable more than once"),
+    ("record-past-its-ring", "E0505", "cannot move out of `sampler`"),
+    ("record-past-its-batch", "E0505", "cannot move out of `batch`"),
+    ("swap-groups", "E0599", "named `groups_mut`"),
+    ("swap-groups-generically", "E0624", "`groups_mut` is private"),
 ];
 
 pub fn run(report: &mut Report) {
-    for (case, code) in CASES {
-        report.check("host, compile failures", case, || fails_with(case, code));
+    for (case, code, words) in CASES {
+        report.check("host, compile failures", case, || fails_with(case, code, words));
     }
 }
 
-fn fails_with(case: &str, code: &str) -> Result<()> {
+fn fails_with(case: &str, code: &str, words: &str) -> Result<()> {
     let mut cargo = cargo_for(Arch::HOST)?;
-    cargo.args([
-        "rustc",
-        "--package=bareperf-linking",
-        "--bin=misuse",
-        "--features=enabled",
-        "--message-format=short",
-    ]);
-    let complaint = cargo
-        .args(["--", "--cfg", &format!("misuse={case:?}")])
-        .read()
-        .err()
-        .map(|error| error.to_string());
-    let errors: Vec<&str> = complaint
-        .iter()
-        .flat_map(|text| text.lines())
-        .filter(|line| line.contains(": error"))
-        .collect();
+    cargo.args(["rustc", "--package=bareperf-linking", "--bin=misuse", "--features=enabled"]);
+    cargo.args(["--color=never", "--", "--cfg", &format!("misuse={case:?}")]);
+    let complaint = cargo.read().err().map(|error| error.to_string()).unwrap_or_default();
+    let mut errors = complaint.lines().filter(|line| line.starts_with("error["));
     ensure!(
-        !errors.is_empty() && errors.iter().all(|error| error.contains(code)),
-        "expected {code}, and got {complaint:?}"
+        errors.all(|error| error.contains(code)) && complaint.contains(words),
+        "expected {code} with {words:?}, and got:\n{complaint}"
     );
     Ok(())
 }

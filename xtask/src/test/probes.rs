@@ -1,11 +1,13 @@
 //! The tests of probes that need a linker or another program's verdict.
 
 use std::fs;
+use std::iter::repeat;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 
 use super::report::Report;
+use super::suite::Depth;
 use crate::arch::Arch;
 use crate::build;
 use crate::provision::{cargo_for, promtool};
@@ -13,7 +15,7 @@ use crate::shell::Run;
 
 const PLACE: &str = "host, probes";
 
-pub fn run(report: &mut Report) -> Result<()> {
+pub fn run(report: &mut Report, depth: Depth) -> Result<()> {
     let linking = |profile: &str, program: &str, more: &[&str]| {
         let selection =
             ["rustc", "--package", "bareperf-linking", "--profile", profile, "--bin", program];
@@ -22,7 +24,10 @@ pub fn run(report: &mut Report) -> Result<()> {
     // The toolchain's own lld, under the name that a C compiler looks for.
     let libraries = Command::new("rustc").args(["--print", "target-libdir"]).read()?;
     let find_lld = format!("-Clink-arg=-B{}/../bin/gcc-ld", libraries.trim());
-    for (linker, profile) in [("bfd", "dev"), ("lld", "dev"), ("bfd", "lto"), ("lld", "lto")] {
+    let profiles = if depth == Depth::Thorough { &["dev", "lto"][..] } else { &["dev"] };
+    for (linker, &profile) in
+        ["bfd", "lld"].into_iter().flat_map(|linker| repeat(linker).zip(profiles))
+    {
         let choose = format!("-Clink-arg=-fuse-ld={linker}");
         for name in ["sites", "no_sites"] {
             let program =
@@ -43,10 +48,10 @@ pub fn run(report: &mut Report) -> Result<()> {
     );
     report.command(PLACE, "compiled out", &mut Command::new(program));
 
-    let examples = build::for_guests(Arch::HOST)?;
-    report.command(PLACE, "example allocator", &mut Command::new(examples.get("allocator")?));
+    let example = |name: &str| build::example(Arch::HOST, name).map(Command::new);
+    report.command(PLACE, "example allocator", &mut example("allocator")?);
     let metrics = tempfile::NamedTempFile::new()?;
-    let text = Command::new(examples.get("probes")?).arg("--format=prometheus").read()?;
+    let text = example("probes")?.arg("--format=prometheus").read()?;
     ensure!(
         text.contains("bareperf_stall_silence_seconds{"),
         "the example left out a kind of probe"

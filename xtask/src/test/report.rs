@@ -6,7 +6,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
+use super::suite::Depth;
 use crate::shell::{Run, Transcript};
+
+/// The reason that the harness gives for a test that only `--thorough` runs.
+const LEFT_FOR_LATER: &str = "needs a thorough run";
 
 const TIME_LIMIT: Duration = Duration::from_secs(900);
 
@@ -115,28 +119,30 @@ impl Report {
         self.not_run.push(format!("{what}: {why:#}"));
     }
 
-    pub fn skipped_any(&self, prefix: &str) -> bool {
-        self.never_run().iter().any(|name| name.starts_with(prefix))
+    pub fn could_not_run(&self, prefix: &str) -> bool {
+        self.never_run(Depth::Usual).iter().any(|name| name.starts_with(prefix))
     }
 
-    fn never_run(&self) -> BTreeSet<String> {
-        let (skipped, ran): (Vec<&Entry>, Vec<&Entry>) =
-            self.entries.iter().partition(|entry| matches!(entry.verdict, Verdict::Skipped(_)));
-        let names = |entries: Vec<&Entry>| {
-            entries.into_iter().map(|entry| entry.name.clone()).collect::<BTreeSet<String>>()
-        };
-        &names(skipped) - &names(ran)
+    /// The tests that a run of this depth should have run, and only skipped.
+    fn never_run(&self, depth: Depth) -> BTreeSet<&str> {
+        let mut skipped = BTreeSet::new();
+        let mut ran = BTreeSet::new();
+        for Entry { name, verdict, .. } in &self.entries {
+            match verdict {
+                Verdict::Skipped(why) if depth == Depth::Usual && why == LEFT_FOR_LATER => false,
+                Verdict::Skipped(_) => skipped.insert(name.as_str()),
+                Verdict::Passed | Verdict::Failed => ran.insert(name.as_str()),
+            };
+        }
+        &skipped - &ran
     }
 
     /// Holds only when every guest has run.
-    pub fn require_every_test_to_run_somewhere(&mut self) {
+    pub fn require_every_test_to_run_somewhere(&mut self, depth: Depth) {
         if self.not_run.is_empty() {
-            for name in self.never_run() {
-                self.failure(
-                    "everywhere",
-                    &name,
-                    "this test is skipped on the host and in every guest",
-                );
+            for name in Vec::from_iter(self.never_run(depth).into_iter().map(String::from)) {
+                let details = "this test is skipped on the host and in every guest";
+                self.failure("everywhere", &name, details);
             }
         }
     }
@@ -188,7 +194,7 @@ mod tests {
         runs.iter().for_each(|(text, success)| {
             report.add_tests("here", &Transcript { text: text.to_string(), success: *success })
         });
-        report.require_every_test_to_run_somewhere();
+        report.require_every_test_to_run_somewhere(Depth::Usual);
         report
     }
 
@@ -213,5 +219,13 @@ mod tests {
             report.not_run("guest", &anyhow::anyhow!("no QEMU"));
             assert_eq!(report.finish(in_ci).is_err(), in_ci);
         }
+    }
+
+    #[test]
+    fn only_the_usual_run_may_leave_a_test_for_later() {
+        let mut report = report(&[("test a ... ignored (needs a thorough run)", true)]);
+        assert!(report.entries.iter().all(|entry| entry.verdict != Verdict::Failed));
+        report.require_every_test_to_run_somewhere(Depth::Thorough);
+        assert!(report.finish(false).is_err());
     }
 }

@@ -10,6 +10,34 @@ use crate::build;
 /// The tests that interrupt reads at every instruction. They take too long under emulation.
 pub const EXHAUSTIVE: [&str; 2] = ["emulated::exhaustive", "emulated::broken_readers"];
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// What every change must pass.
+    Usual,
+    /// Also what is slow and rarely fails.
+    Thorough,
+}
+
+/// Which kernel tests to run.
+#[derive(Clone, Copy, Debug)]
+pub struct Selection<'a> {
+    pub depth: Depth,
+    pub filter: Option<&'a str>,
+}
+
+impl Selection<'_> {
+    /// The arguments for the harness, which takes `--include-ignored` to mean a thorough run.
+    pub fn arguments(self, left_out: &[&str]) -> Vec<String> {
+        let mut arguments = Vec::from_iter(left_out.iter().map(|name| format!("--skip={name}")));
+        arguments.push("--color=never".into());
+        if self.depth == Depth::Thorough {
+            arguments.push("--include-ignored".into());
+        }
+        arguments.extend(self.filter.map(String::from));
+        arguments
+    }
+}
+
 #[derive(Debug)]
 pub struct Suite {
     pub kernel_tests: PathBuf,
@@ -32,9 +60,4 @@ impl Suite {
         }
         Ok(Self { kernel_tests: built.get("kernel")?, command: built.get("bareperf")?, programs })
     }
-}
-
-pub fn harness_arguments(filter: Option<&str>, skipped: &[&str]) -> Vec<String> {
-    let skips = skipped.iter().map(|name| format!("--skip={name}"));
-    skips.chain(["--color=never"].into_iter().chain(filter).map(String::from)).collect()
 }

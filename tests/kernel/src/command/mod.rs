@@ -1,5 +1,6 @@
 //! The `bareperf` command, run as a user would.
 
+mod harmless;
 mod inspect;
 mod stat;
 

@@ -19,6 +19,7 @@ fn rows(csv: &str) -> Vec<Vec<&str>> {
 }
 
 fn assert_agrees_with_perf(event: &str, workload: &str, about: f64) {
+    os::pin_to_cpu(os::current_cpu());
     let count = |program| {
         let report = outcome(with_workload(
             Command::new(program).args(["stat", "-x,", "-e", event]),
@@ -32,7 +33,8 @@ fn assert_agrees_with_perf(event: &str, workload: &str, about: f64) {
     let (ours, perfs) = (count("bareperf"), count("perf"));
     println!("{ours:?} against {perfs:?}");
     assert!((ours.0 / perfs.0 - 1.0).abs() < 0.01 && (about..about * 1.05).contains(&ours.0));
-    assert_eq!((ours.1, ours.2), (perfs.1, perfs.2));
+    // On a hybrid CPU perf has a row for each kind of core, such as `cpu_core/instructions:u/`.
+    assert_eq!((&*ours.1, ours.2), (perfs.1.split('/').nth(1).unwrap_or(&perfs.1), perfs.2));
 }
 
 /// Starts `stat` on a workload that waits, and returns once that is running.

@@ -1,7 +1,7 @@
 //! Every read, interrupted at every instruction and every pair of instructions.
 
 use bareperf::*;
-use bareperf_rig::emulator::{Config, Cores, Exploration, Moment, explore, install};
+use bareperf_rig::emulator::{Config, Cores, Exploration, Moment, explore, install, machine};
 use bareperf_rig::tests;
 
 use super::*;
@@ -37,6 +37,34 @@ fn is_true_with_times([count]: &[Count; 1], moments: &[Moment]) -> bool {
             .any(|moment| u128::from(moment.running) == count.time_running().as_nanos())
 }
 
+/// Opens counters that have run on both kinds of core. They end on the big one, in the last registers
+/// that every core has, so that a move lands a stale read on the edge of what is safe.
+fn on_a_hybrid<const N: usize>(
+    events: [Event; N],
+    width: u16,
+) -> impl Fn() -> ThreadCounters<Fixed<N>> {
+    install(Config { cores: Cores::IntelHybrid, width, ..Config::default() });
+    move || {
+        let counters = ThreadCounters::open(events).unwrap();
+        for _ in 0..6 {
+            machine(|machine| (machine.migrate(), machine.work(5000)));
+            counters.read_raw().unwrap();
+        }
+        machine(|machine| machine.last_register = None);
+        while machine(|machine| machine.last_register) != Some(5) {
+            machine(|machine| machine.reschedule());
+            counters.read_raw().unwrap();
+        }
+        counters
+    }
+}
+
+/// The slow path reads the parts in turn, so a sum lies between the truths at the start and the end.
+fn lies_between<const N: usize>(counts: &[u64; N], moments: &[Moment]) -> bool {
+    let (first, last) = (moments[0], moments[moments.len() - 1]);
+    (0..N).all(|event| (first.counts[event]..=last.counts[event]).contains(&counts[event]))
+}
+
 tests! {
     #[needs(RdpmcTraps, Optimised)]
     fn first_raw_reads() {
@@ -48,7 +76,7 @@ tests! {
         raw_reads(Config::default(), false, TWO);
     }
 
-    #[needs(RdpmcTraps, Optimised)]
+    #[needs(Thorough, RdpmcTraps, Optimised)]
     fn raw_reads_of_an_unusual_width() {
         raw_reads(Config { width: 40, ..Config::default() }, false, ONE);
     }
@@ -70,23 +98,30 @@ tests! {
         assert_always_right(explore(false, open, |counters| counters.measure(|| ()).unwrap().1, is_a_true_difference));
     }
 
-    /// The parts are read in turn, so the sum lies between the truths at the start and the end.
     #[needs(RdpmcTraps, Optimised)]
     fn raw_reads_on_a_hybrid() {
-        install(Config { cores: Cores::IntelHybrid, ..Config::default() });
-        let open = || {
-            let counters = ThreadCounters::open(ONE).unwrap();
-            for _ in 0..6 {
-                bareperf_rig::emulator::machine(|machine| (machine.migrate(), machine.work(5000)));
-                counters.read_raw().unwrap();
-            }
-            // The next register is one that the small core lacks.
-            bareperf_rig::emulator::machine(|machine| (0..7).for_each(|_| machine.reschedule()));
-            counters
+        let read = |counters: &ThreadCounters<Fixed<1>>| counters.read_raw().unwrap();
+        assert_always_right(explore(false, on_a_hybrid(ONE, 48), read, lies_between));
+    }
+
+    #[needs(RdpmcTraps, Optimised)]
+    fn raw_reads_of_a_group_on_a_hybrid() {
+        let read = |counters: &ThreadCounters<Fixed<2>>| counters.read_raw().unwrap();
+        assert_always_right(explore(false, on_a_hybrid(TWO, 48), read, lies_between));
+    }
+
+    #[needs(RdpmcTraps, Optimised)]
+    fn reads_with_times_on_a_hybrid() {
+        let is_right = |[count]: &[Count; 1], moments: &[Moment]| {
+            let running = moments[0].running..=moments[moments.len() - 1].running;
+            lies_between(&[count.value().exact().unwrap()], moments) && running.contains(&(count.time_running().as_nanos() as u64))
         };
-        let is_between = |[count]: &[u64; 1], moments: &[Moment]| {
-            (moments[0].counts[0]..=moments[moments.len() - 1].counts[0]).contains(count)
-        };
-        assert_always_right(explore(false, open, |counters| counters.read_raw().unwrap(), is_between));
+        assert_always_right(explore(false, on_a_hybrid(ONE, 48), |counters| counters.read().unwrap(), is_right));
+    }
+
+    #[needs(Thorough, RdpmcTraps, Optimised)]
+    fn raw_reads_of_an_unusual_width_on_a_hybrid() {
+        let read = |counters: &ThreadCounters<Fixed<1>>| counters.read_raw().unwrap();
+        assert_always_right(explore(false, on_a_hybrid(ONE, 40), read, lies_between));
     }
 }

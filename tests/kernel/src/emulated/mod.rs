@@ -3,6 +3,7 @@
 mod broken_readers;
 mod exhaustive;
 mod hybrid;
+mod kernels;
 mod paths;
 
 use bareperf::Event;

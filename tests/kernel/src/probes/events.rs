@@ -117,8 +117,8 @@ tests! {
         };
         let overheads = [2, 1000, 123_456, 2_000_000].map(overhead);
         assert_eq!(overheads, [overheads[0]; 4]);
-        // The constant itself depends on the compiler.
-        assert!(overheads[0] < 250, "{overheads:?}");
+        // The constant itself depends on the compiler, and a hybrid CPU takes the general read.
+        assert!(overheads[0] < if bareperf_rig::Need::IntelHybrid.is_met() { 500 } else { 250 }, "{overheads:?}");
     }
 
     #[needs(Instructions)]

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use bareperf_rig::workload::nap;
@@ -115,5 +116,30 @@ tests! {
         recorder.kill().unwrap();
         recorder.wait().unwrap();
         assert!(perf("report --stdio").contains("touch_pages"));
+    }
+
+    #[needs(Command)]
+    fn only_its_owner_can_read_a_recording() {
+        let _directory = in_empty_directory();
+        for _ in 0..2 {
+            assert_eq!(record("-e faults:u", "fault-500").0, 0);
+            assert_eq!(fs::metadata("perf.data").unwrap().permissions().mode() & 0o777, 0o600);
+            fs::set_permissions("perf.data", fs::Permissions::from_mode(0o644)).unwrap();
+        }
+    }
+
+    #[needs(Command, Root)]
+    fn a_full_disk_leaves_the_earlier_recording_alone() {
+        let directory = tempfile::tempdir().unwrap();
+        os::mount_small_disk(directory.path().to_str().unwrap(), 256 << 10);
+        std::env::set_current_dir(&directory).unwrap();
+        assert_eq!(record("-e faults:u -c 50", "fault-500").0, 0);
+        let earlier = fs::read("perf.data").unwrap();
+        fs::write("filler", vec![0; 1 << 20]).unwrap_err();
+        for flag in ["", "--overwrite"] {
+            let (status, _, errors) = record(&format!("-e faults:u {flag}"), "fault-500");
+            assert!(status != 0 && errors.contains("No space"), "{errors}");
+            assert_eq!((files(), fs::read("perf.data").unwrap() == earlier), (vec!["filler".into(), "perf.data".into()], true));
+        }
     }
 }

@@ -20,6 +20,7 @@ const REGISTERS: u64 = 0x1ff;
 fn every_field_agrees_with_another_decoder(event: impl AsEvent, work: impl FnOnce()) {
     let mut fields = F::all() - F::BRANCH_STACK - F::AUX - F::WEIGHT_STRUCT;
     fields.set(F::PHYS_ADDR, Need::KernelCounts.is_met());
+    fields.set(F::DATA_PAGE_SIZE | F::CODE_PAGE_SIZE, Need::Linux6.is_met());
     let format = ReadFormat::TIMES | ReadFormat::ID | ReadFormat::GROUP;
     let sampling = Sampling::period(1)
         .fields(fields)
@@ -223,7 +224,7 @@ tests! {
         assert!(seen.into_iter().filter(|kind| *kind != "switch").eq(["fork", "exec", "mmap", "exit"]));
     }
 
-    #[needs(Guest, Bpf)]
+    #[needs(Guest, Bpf, Linux6)]
     fn the_kernels_own_records_decode() {
         os::pin_to_cpu(0);
         std::fs::write("/proc/sys/net/core/bpf_jit_kallsyms", "1").unwrap();

@@ -5,6 +5,7 @@ mod control;
 mod fields;
 mod overflow;
 mod ring;
+mod throttling;
 
 use bareperf::record::{Record, Sample};
 use bareperf::*;

@@ -80,7 +80,7 @@ tests! {
         assert_eq!((SIGNALS.load(SeqCst), THREAD.load(SeqCst)), (103, chosen.get().into()));
     }
 
-    #[needs(Breakpoints)]
+    #[needs(Breakpoints, Linux6)]
     fn sigtrap_carries_its_data() {
         let word = Watched::default();
         os::on_signal(libc::SIGTRAP, note);

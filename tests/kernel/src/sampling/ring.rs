@@ -227,4 +227,13 @@ tests! {
         touch_pages(100);
         assert!(count_samples(sampler.as_mut().unwrap()) >= 110);
     }
+
+    fn an_event_added_from_another_thread_samples_the_first_thread() {
+        let sampling = Sampling::period(1000).fields(F::IDENTIFIER);
+        let mut sampler = Sampler::open(Event::DUMMY, ME, &sampling).unwrap();
+        std::thread::scope(|scope| _ = scope.spawn(|| sampler.add(Event::PAGE_FAULTS, &sampling).unwrap()));
+        sampler.start().unwrap();
+        touch_pages(100);
+        assert_faults(sampler.read_source(1).unwrap()[0].value().exact().unwrap(), 100);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use bareperf::{Event, Sampler, Sampling, Target, ThreadCounters};
+use bareperf::{Control, Event, Group, Sampler, Sampling, Target, ThreadCounters};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let counters = ThreadCounters::open([Event::TASK_CLOCK])?;
@@ -17,8 +17,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         _threads.spawn(move || handle.unavailable(0));
     });
     let _ = (counters, handle);
+
+    let inherited = Group::open([Event::TASK_CLOCK], Target::calling_thread().inherit())?;
     #[cfg(misuse = "inherit-with-registers")]
-    ThreadCounters::open([Event::TASK_CLOCK], Target::calling_thread().inherit())?;
+    let inherited = inherited.require_user_space()?;
+    drop(inherited);
 
     let open = || Sampler::open(Event::DUMMY, Target::calling_thread(), &Sampling::period(1));
     let mut sampler = open()?;
@@ -35,5 +38,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     #[cfg(misuse = "record-past-its-batch")]
     drop(batch);
     println!("{record:?}");
+
+    // A ring that got another sampler's event could be written while it is read.
+    let mut other = open()?;
+    #[cfg(misuse = "swap-groups")]
+    other.groups_mut();
+    reach_inside(&mut other);
     Ok(())
+}
+
+fn reach_inside(_handle: &mut impl Control) {
+    #[cfg(misuse = "swap-groups-generically")]
+    _handle.groups_mut();
 }

@@ -4,14 +4,17 @@
 //! `ioctl` calls into signals, and `rdpmc` and `rdtsc` fault by themselves; the handlers answer from
 //! a model. The trap flag and breakpoints then let the model act between any two instructions.
 
+mod config;
 mod explore;
 mod model;
 mod stepper;
 mod syscalls;
+mod sysfs;
 mod traps;
 
+pub use config::{Config, Cores};
 pub use explore::{Exploration, Interruption, explore};
-pub use model::{Config, Cores, Machine, Moment};
+pub use model::{Machine, Moment};
 pub use stepper::count_instructions;
 pub(crate) use traps::rdpmc_faults;
 pub use traps::{install, machine};

@@ -4,57 +4,13 @@
 
 use perf_event_open_sys::bindings::{self as sys, perf_event_attr, perf_event_mmap_page};
 
-pub(super) const MAX_EVENTS: usize = 32;
+use super::config::{BIG, Config, SMALL};
 
-/// The PMU types of the two kinds of core.
-const BIG: u32 = 4;
-const SMALL: u32 = 10;
+pub(super) const MAX_EVENTS: usize = 32;
 
 // A tick is three nanoseconds.
 const TIME_MULT: u32 = 3 << 9;
 const TIME_SHIFT: u16 = 9;
-
-/// The machine's kinds of core.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cores {
-    /// One kind, `cpu`.
-    Uniform,
-    /// `cpu_core` with eight general registers, and `cpu_atom` with six.
-    IntelHybrid,
-    /// Two kinds, named as on Arm.
-    BigLittle,
-}
-
-impl Cores {
-    pub(super) fn pmus(self) -> &'static [(&'static str, u32)] {
-        match self {
-            Self::Uniform => &[("cpu", BIG)],
-            Self::IntelHybrid => &[("cpu_core", BIG), ("cpu_atom", SMALL)],
-            Self::BigLittle => &[("armv8_cortex_a76", BIG), ("armv8_cortex_a55", SMALL)],
-        }
-    }
-}
-
-/// What kind of machine to emulate.
-#[derive(Clone, Copy, Debug)]
-pub struct Config {
-    /// The bits in a register.
-    pub width: u16,
-    /// Whether pages have `cap_user_rdpmc`.
-    pub allow_rdpmc: bool,
-    /// Whether pages have `cap_user_time`, backed by an emulated TSC.
-    pub clock: bool,
-    /// The kinds of core.
-    pub cores: Cores,
-    /// Publish this `index` for every event, in place of a general register's.
-    pub index: Option<u32>,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self { width: 48, allow_rdpmc: true, clock: true, cores: Cores::Uniform, index: None }
-    }
-}
 
 /// The truth at one moment, for the generic hardware events 0 to 3.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,6 +31,9 @@ pub(super) struct Event {
     pub(super) count: u64,
     pub(super) enabled: u64,
     pub(super) running: u64,
+    /// The kernel's number for this opening of it.
+    pub(super) serial: u64,
+    inherited: bool,
     id: u32,
     /// `None` for a software event.
     pmu: Option<u32>,
@@ -89,6 +48,7 @@ pub struct Machine {
     pub(super) config: Config,
     pub(super) events: [Option<Event>; MAX_EVENTS],
     core: u32,
+    openings: u64,
     pub(super) tsc: u64,
     /// Decides which registers the next schedule hands out.
     rotation: u32,
@@ -109,7 +69,8 @@ impl Machine {
         Self {
             config,
             events: [None; MAX_EVENTS],
-            core: BIG,
+            core: if config.cores.include(BIG) { BIG } else { SMALL },
+            openings: 0,
             tsc: 1 << 60,
             rotation: 0,
             programmings: 0,
@@ -157,6 +118,21 @@ impl Machine {
         }
     }
 
+    /// A child runs on this kind of core and exits, with two faults that many kernels have. Time that
+    /// its hardware events spent waiting is forgotten, and a group with a software leader runs on any core.
+    pub fn run_child(&mut self, ticks: u64) {
+        for slot in 0..MAX_EVENTS {
+            let Some(event) = self.events[slot].filter(|event| event.inherited) else { continue };
+            let leader = self.events[event.leader].unwrap_or(event);
+            if self.should_run(slot) || leader.started && leader.pmu.is_none() {
+                let event = self.events[slot].as_mut().expect("checked above");
+                event.enabled += 3 * ticks;
+                event.running += 3 * ticks;
+                event.count += ticks * (u64::from(event.id) + 2);
+            }
+        }
+    }
+
     /// A context switch: every event moves to another register.
     pub fn reschedule(&mut self) {
         self.rotation += 1;
@@ -165,7 +141,7 @@ impl Machine {
 
     /// A move to the other kind of core, if there is one.
     pub fn migrate(&mut self) {
-        if self.config.cores != Cores::Uniform {
+        if self.config.cores.include(BIG + SMALL - self.core) {
             self.core = BIG + SMALL - self.core;
         }
         self.reschedule();
@@ -226,13 +202,7 @@ impl Machine {
         leader: usize,
         page: *mut perf_event_mmap_page,
     ) {
-        let pmu = match attr.type_ {
-            sys::PERF_TYPE_SOFTWARE => None,
-            sys::PERF_TYPE_HARDWARE | sys::PERF_TYPE_HW_CACHE => {
-                Some(((attr.config >> 32) as u32).max(BIG))
-            }
-            pmu => Some(pmu),
-        };
+        self.openings += 1;
         self.events[slot] = Some(Event {
             page,
             leader,
@@ -243,7 +213,9 @@ impl Machine {
             enabled: 0,
             running: 0,
             id: attr.config as u32 & 0xff,
-            pmu,
+            serial: self.openings,
+            inherited: attr.inherit() == 1,
+            pmu: pmu_of(attr),
             register: None,
             value: 0,
         });
@@ -318,5 +290,16 @@ impl Machine {
         let owner = self.events.iter().flatten().find(|event| event.register == Some(register));
         owner.map_or(0x5555_5555_5555, |event| event.value as u64)
             & u64::MAX >> (64 - self.config.width)
+    }
+}
+
+/// `None` for a software event.
+pub(super) fn pmu_of(attr: &perf_event_attr) -> Option<u32> {
+    match attr.type_ {
+        sys::PERF_TYPE_SOFTWARE => None,
+        sys::PERF_TYPE_HARDWARE | sys::PERF_TYPE_HW_CACHE => {
+            Some(((attr.config >> 32) as u32).max(BIG))
+        }
+        pmu => Some(pmu),
     }
 }

@@ -2,14 +2,13 @@
 
 #![allow(unsafe_code, reason = "serves system calls from their raw arguments")]
 
-use std::ffi::{CStr, CString};
-use std::path::Path;
-use std::sync::OnceLock;
+use std::ffi::CStr;
 
 use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
 use perf_event_open_sys::bindings as sys;
 
-use super::model::{Cores, Machine};
+use super::model::{Machine, pmu_of};
+use super::sysfs;
 use crate::os;
 
 /// Emulated events are memory files with descriptors from here on.
@@ -18,15 +17,8 @@ const FIRST_FD: u32 = 5000;
 /// As the unused sixth argument, this lets a call through the filter.
 const PASS: u32 = 0x5041_5353;
 
-const SYSFS: &str = "/sys/bus/event_source/devices";
-static FAKE_SYSFS: OnceLock<String> = OnceLock::new();
-
-pub(super) fn intercept(cores: Cores) {
-    // It is the same for every run, so it can be shared and left in place.
-    let root = std::env::temp_dir().join(format!("bareperf-{cores:?}-{}", os::user_id()));
-    write_sysfs(&root, cores).expect("writing the emulated sysfs");
+pub(super) fn intercept() {
     os::set_limit(libc::RLIMIT_NOFILE, u64::from(FIRST_FD) + 100);
-    FAKE_SYSFS.get_or_init(|| root.display().to_string());
 
     let load = |offset: u32| sock_filter {
         code: (BPF_LD | BPF_W | BPF_ABS) as u16,
@@ -58,20 +50,6 @@ pub(super) fn intercept(cores: Cores) {
     }
     filter.push(allow);
     os::install_filter(&filter);
-}
-
-fn write_sysfs(root: &Path, cores: Cores) -> std::io::Result<()> {
-    let write = |path: std::path::PathBuf, text: String| {
-        if path.exists() { Ok(()) } else { std::fs::write(path, text) }
-    };
-    for (cpu, (name, pmu)) in cores.pmus().iter().enumerate() {
-        std::fs::create_dir_all(root.join(name))?;
-        write(root.join(name).join("type"), format!("{pmu}\n"))?;
-        if cores != Cores::Uniform {
-            write(root.join(name).join("cpus"), format!("{cpu}\n"))?;
-        }
-    }
-    Ok(())
 }
 
 /// Makes the real call. The pass is wiped afterwards, lest a later call find it in its register.
@@ -107,6 +85,10 @@ pub(super) unsafe fn serve(machine: &mut Machine, number: i64, arguments: [u64; 
                 slot(first),
                 std::slice::from_raw_parts_mut(second as *mut u8, third as usize),
             ),
+            libc::SYS_ioctl if second as u32 == sys::ID => {
+                *(third as *mut u64) = machine.events[slot(first)].expect("an open event").serial;
+                0
+            }
             libc::SYS_ioctl => {
                 let event = machine.events[slot(first)].as_mut().expect("an open event");
                 event.started = second as u32 == sys::ENABLE;
@@ -122,19 +104,8 @@ pub(super) unsafe fn serve(machine: &mut Machine, number: i64, arguments: [u64; 
                 }
                 real(number, arguments)
             }
-            _ => match CStr::from_ptr(second as *const _)
-                .to_str()
-                .ok()
-                .and_then(|path| path.strip_prefix(SYSFS))
-            {
-                Some(rest) => {
-                    let path = CString::new(format!(
-                        "{}{rest}",
-                        FAKE_SYSFS.get().expect("set with the filter")
-                    ))
-                    .expect("no NUL");
-                    real(number, [first, path.as_ptr() as u64, third, fourth])
-                }
+            _ => match sysfs::stand_in(CStr::from_ptr(second as *const _)) {
+                Some(path) => real(number, [first, path.as_ptr() as u64, third, fourth]),
                 None => real(number, arguments),
             },
         }
@@ -142,6 +113,13 @@ pub(super) unsafe fn serve(machine: &mut Machine, number: i64, arguments: [u64; 
 }
 
 fn open(machine: &mut Machine, attr: &sys::perf_event_attr, leader: Option<usize>) -> i64 {
+    match pmu_of(attr) {
+        Some(pmu) if !machine.config.cores.include(pmu) => return (-libc::ENOMEM).into(),
+        Some(_) if machine.config.host_only && attr.exclude_guest() == 0 => {
+            return (-libc::EOPNOTSUPP).into();
+        }
+        _ => {}
+    }
     // SAFETY: the calls make a one-page memory file, and map it for the model to write.
     let (fd, page) = unsafe {
         let file = libc::memfd_create(c"emulated_event".as_ptr(), 0);
@@ -169,20 +147,18 @@ fn read(machine: &mut Machine, slot: usize, buffer: &mut [u8]) -> i64 {
     if event.evicted {
         return 0;
     }
-    let members = machine
-        .events
-        .iter()
-        .flatten()
-        .filter(|member| member.leader == slot)
-        .map(|member| member.count);
-    let words: Vec<u64> = if event.read_format & u64::from(sys::PERF_FORMAT_GROUP) == 0 {
-        vec![event.count, event.enabled, event.running]
+    let has = |format: u32| event.read_format & u64::from(format) != 0;
+    let mut words = vec![event.count, event.enabled, event.running];
+    if has(sys::PERF_FORMAT_GROUP) {
+        words[0] = 0;
+        for member in machine.events.iter().flatten().filter(|member| member.leader == slot) {
+            words[0] += 1;
+            words.push(member.count);
+            words.extend(has(sys::PERF_FORMAT_ID).then_some(member.serial));
+        }
     } else {
-        [members.clone().count() as u64, event.enabled, event.running]
-            .into_iter()
-            .chain(members)
-            .collect()
-    };
+        words.extend(has(sys::PERF_FORMAT_ID).then_some(event.serial));
+    }
     buffer
         .as_chunks_mut()
         .0

@@ -6,8 +6,9 @@ use std::cell::RefCell;
 
 use libc::{REG_R10, REG_RAX, REG_RCX, REG_RDI, REG_RDX, REG_RIP, REG_RSI};
 
-use super::model::{Config, Machine};
-use super::{stepper, syscalls};
+use super::config::Config;
+use super::model::Machine;
+use super::{stepper, syscalls, sysfs};
 use crate::os;
 
 /// The interrupted code's registers.
@@ -23,7 +24,8 @@ pub fn install(config: Config) {
     for signal in [libc::SIGSEGV, libc::SIGSYS, libc::SIGTRAP] {
         os::on_signal(signal, handle);
     }
-    syscalls::intercept(config.cores);
+    sysfs::write(&config).expect("writing the emulated sysfs");
+    syscalls::intercept();
     if config.clock {
         // SAFETY: from now on `rdtsc` faults, and the handler is in place.
         os::check(unsafe { libc::prctl(libc::PR_SET_TSC, libc::PR_TSC_SIGSEGV) });

@@ -6,8 +6,9 @@ use std::ffi::{CStr, CString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::ptr::null;
+use std::time::Duration;
 
-use super::check;
+use super::{Child, check, in_child};
 use crate::Need;
 
 /// The CPUs that the calling thread may run on.
@@ -22,11 +23,30 @@ pub fn allowed_cpus() -> Vec<u32> {
 
 /// Moves the calling thread to one CPU, and keeps it there.
 pub fn pin_to_cpu(cpu: u32) {
+    pin(0, cpu);
+}
+
+/// Starts a child that moves this process from CPU to CPU, at uneven moments. Needs root.
+pub fn move_about(moves: usize) -> Child {
+    let cpus = allowed_cpus();
+    let moved = std::process::id().cast_signed();
+    Child::fork(|| {
+        let first_in_line = libc::sched_param { sched_priority: 1 };
+        // SAFETY: the kernel only reads the parameter.
+        check(unsafe { libc::sched_setscheduler(0, libc::SCHED_FIFO, &first_in_line) });
+        for (round, cpu) in cpus.iter().cycle().take(moves).enumerate() {
+            pin(moved, *cpu);
+            std::thread::sleep(Duration::from_nanos(20_000 + round as u64 * 37 % 1000));
+        }
+    })
+}
+
+fn pin(thread: libc::pid_t, cpu: u32) {
     // SAFETY: an empty set is all zeros, and the kernel reads it within its size.
     unsafe {
         let mut set: libc::cpu_set_t = std::mem::zeroed();
         libc::CPU_SET(cpu as usize, &mut set);
-        check(libc::sched_setaffinity(0, size_of_val(&set), &set));
+        check(libc::sched_setaffinity(thread, size_of_val(&set), &set));
     }
 }
 
@@ -99,6 +119,15 @@ fn mount_with_options(kind: &CStr, target: &str, options: &CStr) {
             options.as_ptr().cast(),
         ));
     }
+}
+
+/// Runs `work` as the first process of a pid namespace, with `/proc` as it was. Needs root.
+pub fn in_new_pid_namespace(work: impl FnOnce()) {
+    in_child(|| {
+        // SAFETY: the call touches no memory.
+        check(unsafe { libc::unshare(libc::CLONE_NEWPID) });
+        in_child(work);
+    });
 }
 
 /// Makes a directory look empty to this process. Needs root.

@@ -1,22 +1,26 @@
 //! Safe wrappers for what tests do to their own process.
 
 mod child;
+mod descriptors;
 mod limits;
 mod machine;
 mod sabotage;
 mod signal;
 
 pub use child::{Child, Outcome, captured, in_child};
+pub use descriptors::{close_descriptor, take_descriptor};
 pub use limits::{
     become_nobody, forbid_syscall, install_filter, is_root, refuse_syscall, set_limit, user_id,
 };
 pub use machine::{
-    Cgroup, Setting, allowed_cpus, core_pmus, current_cpu, file_offset, hide_directory, is_guest,
-    is_readable, mappings, mount_privately, mount_small_disk, open_fds, paranoid_level, pin_to_cpu,
-    temporary_files, tracepoint_id,
+    Cgroup, Setting, allowed_cpus, core_pmus, current_cpu, file_offset, hide_directory,
+    in_new_pid_namespace, is_guest, is_readable, mappings, mount_privately, mount_small_disk,
+    move_about, open_fds, paranoid_level, pin_to_cpu, temporary_files, tracepoint_id,
 };
 pub use sabotage::Saboteur;
-pub use signal::{Interrupter, heed_interrupts, interrupt, on_signal};
+pub use signal::{
+    Interrupter, heed_interrupts, ignored_at_start, interrupt, on_signal, start_ignoring,
+};
 
 pub(crate) use limits::disable_huge_pages;
 

@@ -3,6 +3,9 @@
 #![allow(unsafe_code, reason = "sigaction and timers")]
 
 use std::marker::PhantomData;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 use std::time::Duration;
 
@@ -19,6 +22,41 @@ pub fn on_signal(signal: i32, handler: Handler) {
 /// A shell starts background jobs with SIGINT ignored, and their children inherit that.
 pub fn heed_interrupts() {
     set_action(libc::SIGINT, libc::SIG_DFL, 0);
+}
+
+/// Makes a command start with these signals ignored, or with their default actions.
+pub fn start_ignoring(command: &mut Command, signals: &'static [i32], are_ignored: bool) {
+    let action = if are_ignored { libc::SIG_IGN } else { libc::SIG_DFL };
+    // SAFETY: the closure only calls `sigaction`.
+    unsafe {
+        command.pre_exec(move || {
+            signals.iter().for_each(|signal| set_action(*signal, action, 0));
+            Ok(())
+        })
+    };
+}
+
+static IGNORED_AT_START: OnceLock<[bool; 2]> = OnceLock::new();
+
+/// Rust's runtime ignores SIGPIPE before `main`.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn note_ignored_signals() {
+        // SAFETY: all zeros is a valid action, which the call fills.
+        let is_ignored = |signal: i32| unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal, std::ptr::null(), &mut action);
+            action.sa_sigaction == libc::SIG_IGN
+        };
+        IGNORED_AT_START.get_or_init(|| [libc::SIGPIPE, libc::SIGCHLD].map(is_ignored));
+    }
+    note_ignored_signals
+};
+
+/// Whether this program was started with SIGPIPE ignored, and with SIGCHLD.
+pub fn ignored_at_start() -> [bool; 2] {
+    *IGNORED_AT_START.get().expect("set before main")
 }
 
 /// Sends SIGINT to a child, or as a terminal would to the process group that it leads.
