@@ -8,12 +8,16 @@
 #![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod fast_read;
+mod one_thread;
 mod register;
+mod stack;
 
 use aarch64_cpu::asm::barrier;
 use aarch64_cpu::registers::{CNTVCT_EL0, Readable};
 pub use fast_read::{read_count, read_counts, read_hybrid_count, read_hybrid_timed, read_timed};
+pub use one_thread::{add_from_one_thread, count_down, replace_from_one_thread, word_holds};
 pub use register::Register;
+pub use stack::call_on_stack;
 
 /// The register width for which the fast read is specialised. The kernel extends it to 64 bits.
 pub const USUAL_WIDTH: u16 = 32;
@@ -57,12 +61,6 @@ pub fn timestamp() -> u64 {
 #[must_use]
 pub fn timestamp_is_steady() -> bool {
     true
-}
-
-/// Adds to a word that only the calling thread writes, in a way that a signal handler cannot split.
-#[inline(always)]
-pub fn add_from_one_thread(word: &core::sync::atomic::AtomicU64, amount: u64) {
-    word.fetch_add(amount, core::sync::atomic::Ordering::Relaxed);
 }
 
 /// Defines a function for a hot path's rare call.

@@ -14,10 +14,25 @@ pub struct Fd(i32);
 impl Fd {
     /// Opens a file or directory for reading.
     pub fn open(path: &CStr) -> Result<Self, Errno> {
+        Self::open_with(path, 0, 0)
+    }
+
+    /// Opens a file for writing, empty, and makes it if it is not there.
+    pub fn create(path: &CStr) -> Result<Self, Errno> {
+        const O_WRONLY: usize = 1;
+        const O_CREAT: usize = 0o100;
+        const O_NOCTTY: usize = 0o400;
+        const O_TRUNC: usize = 0o1000;
+        Self::open_with(path, O_WRONLY | O_CREAT | O_NOCTTY | O_TRUNC, 0o666)
+    }
+
+    #[inline]
+    fn open_with(path: &CStr, flags: usize, mode: usize) -> Result<Self, Errno> {
         const AT_FDCWD: isize = -100;
         const O_CLOEXEC: usize = 0o2_000_000;
+        let flags = flags | O_CLOEXEC;
         // SAFETY: the kernel only reads the path, which ends in a NUL.
-        uninterrupted(|| unsafe { syscall!(openat, AT_FDCWD, path.as_ptr(), O_CLOEXEC, 0) })
+        uninterrupted(|| unsafe { syscall!(openat, AT_FDCWD, path.as_ptr(), flags, mode) })
             .map(Self::adopt)
     }
 

@@ -2,7 +2,7 @@
 
 use core::ffi::CStr;
 
-use crate::{Errno, Fd};
+use crate::{Errno, Fd, MappedVec};
 
 /// The most bytes in a path.
 pub const MAX_PATH: usize = 1024;
@@ -43,6 +43,17 @@ pub fn read<'b>(base: &str, components: &[&str], buffer: &'b mut [u8]) -> Result
             return buffer.get(..len).ok_or(Errno::EFBIG);
         }
     }
+}
+
+/// Reads a whole file of any size.
+pub fn read_all(path: &str) -> Result<MappedVec<u8>, Errno> {
+    let file = open(path, &[])?;
+    let mut bytes = MappedVec::new();
+    let mut buffer = [0; 1024];
+    while let len @ 1.. = file.read(&mut buffer)? {
+        bytes.extend(buffer.iter().take(len).copied())?;
+    }
+    Ok(bytes)
 }
 
 /// Calls `visit` with the start of each line, up to 160 bytes.

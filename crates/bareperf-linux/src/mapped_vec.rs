@@ -54,6 +54,11 @@ impl<T> MappedVec<T> {
         Ok(())
     }
 
+    /// Appends items, until there is no memory.
+    pub fn extend(&mut self, items: impl IntoIterator<Item = T>) -> Result<(), Errno> {
+        items.into_iter().try_for_each(|item| self.push(item))
+    }
+
     /// Removes the last item.
     pub fn pop(&mut self) -> Option<T> {
         self.len = self.len.checked_sub(1)?;

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code, reason = "mmap and its kin")]
 
+use core::mem::ManuallyDrop;
 use core::ptr::{self, NonNull};
 
 use crate::errno::{Errno, syscall, uninterrupted};
@@ -12,8 +13,13 @@ const PROT_WRITE: usize = 2;
 const MAP_SHARED: usize = 1;
 const MAP_PRIVATE: usize = 2;
 const MAP_ANONYMOUS: usize = 0x20;
+const MAP_NORESERVE: usize = 0x4000;
+const MADV_NOHUGEPAGE: usize = 15;
 const MADV_WIPEONFORK: usize = 18;
 const MREMAP_MAYMOVE: usize = 1;
+
+/// A multiple of every size that a page can have.
+pub const LARGEST_PAGE: usize = 64 << 10;
 
 /// Whether a shared mapping may be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +52,22 @@ pub(crate) unsafe fn unmap(start: NonNull<u8>, len: usize) {
     let _ = unsafe { syscall!(munmap, start.as_ptr(), len) };
 }
 
+/// Maps zeros for the life of the process. Only the pages that are written take memory.
+///
+/// A forked child gets a copy of the first `inherited` bytes, and zeros again for the rest. Unless
+/// `inherited` covers all of them, it must be a multiple of [`LARGEST_PAGE`].
+pub fn map_zeros(len: usize, inherited: usize) -> Result<NonNull<u8>, Errno> {
+    let memory = Anonymous::with_flags(len, MAP_NORESERVE)?;
+    // One write would make a whole huge page resident. A kernel that has none refuses the advice.
+    if memory.advise_from(0, MADV_NOHUGEPAGE) == Err(Errno::ENOMEM) {
+        return Err(Errno::ENOMEM);
+    }
+    if inherited < len {
+        memory.advise_from(inherited, MADV_WIPEONFORK)?;
+    }
+    Ok(ManuallyDrop::new(memory).start())
+}
+
 /// Private memory that starts as zeros, unmapped on drop.
 #[derive(Debug)]
 pub(crate) struct Anonymous {
@@ -55,10 +77,15 @@ pub(crate) struct Anonymous {
 
 impl Anonymous {
     pub(crate) fn new(len: usize) -> Result<Self, Errno> {
-        const FLAGS: usize = MAP_PRIVATE | MAP_ANONYMOUS;
+        Self::with_flags(len, 0)
+    }
+
+    #[inline]
+    fn with_flags(len: usize, flags: usize) -> Result<Self, Errno> {
+        let flags = flags | MAP_PRIVATE | MAP_ANONYMOUS;
         // SAFETY: the kernel picks a free address, so no memory in use changes.
         let mapped = uninterrupted(|| unsafe {
-            syscall!(mmap, 0, len, PROT_READ | PROT_WRITE, FLAGS, -1isize, 0)
+            syscall!(mmap, 0, len, PROT_READ | PROT_WRITE, flags, -1isize, 0)
         });
         Ok(Self { start: address(mapped)?, len })
     }
@@ -66,11 +93,25 @@ impl Anonymous {
     /// Memory that a forked child sees as zeros again. Needs Linux 4.14.
     pub(crate) fn wiped_on_fork(len: usize) -> Result<Self, Errno> {
         let memory = Self::new(len)?;
-        // SAFETY: the advice concerns only the memory just mapped.
-        uninterrupted(|| unsafe {
-            syscall!(madvise, memory.start.as_ptr(), len, MADV_WIPEONFORK)
-        })?;
+        memory.advise_from(0, MADV_WIPEONFORK)?;
         Ok(memory)
+    }
+
+    /// Memory whose lowest page faults, as befits a stack.
+    pub(crate) fn with_guard_page(len: usize) -> Result<Self, Errno> {
+        const PROT_NONE: usize = 0;
+        let memory = Self::new(len)?;
+        // SAFETY: nothing uses the memory yet.
+        uninterrupted(|| unsafe { syscall!(mprotect, memory.start.as_ptr(), 1, PROT_NONE) })?;
+        Ok(memory)
+    }
+
+    #[inline]
+    fn advise_from(&self, offset: usize, advice: usize) -> Result<(), Errno> {
+        let start = self.start.as_ptr().wrapping_add(offset);
+        let len = self.len.saturating_sub(offset);
+        // SAFETY: the advice concerns only this value's memory.
+        uninterrupted(|| unsafe { syscall!(madvise, start, len, advice) }).map(drop)
     }
 
     /// Grows the memory, which may move it.

@@ -20,6 +20,20 @@ pub fn current_pid() -> Pid {
     Pid::new(unsafe { syscall!(getpid) }.unwrap_or(0) as u32)
 }
 
+/// Whether the kernel says that this process has no such thread.
+#[must_use]
+pub fn has_exited(thread: Tid) -> bool {
+    // SAFETY: the call touches no memory, and signal 0 is only a question.
+    unsafe { syscall!(tgkill, current_pid().get(), thread.get(), 0) == Err(crate::Errno::ESRCH) }
+}
+
+/// The path of the working directory.
+pub fn working_directory(buffer: &mut [u8]) -> Result<&[u8], crate::Errno> {
+    // SAFETY: the kernel writes at most `len` bytes to the buffer.
+    let with_nul = unsafe { syscall!(getcwd, buffer.as_mut_ptr(), buffer.len()) }?;
+    buffer.get(..with_nul.saturating_sub(1)).ok_or(crate::Errno::ENAMETOOLONG)
+}
+
 /// A resource limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
@@ -42,6 +56,8 @@ impl Limit {
 
 /// The clock that never steps.
 pub const CLOCK_MONOTONIC: i32 = 1;
+/// The same clock, with the time for which the machine was suspended.
+pub const CLOCK_BOOTTIME: i32 = 7;
 
 /// The time by one of the clocks that every kernel has.
 #[must_use]
@@ -65,11 +81,13 @@ pub fn sleep(duration: core::time::Duration) {
 /// vector at hand, so this asks which addresses count as aligned.
 #[must_use]
 pub fn page_size() -> usize {
-    const LARGEST: usize = 64 << 10;
     const MADV_NORMAL: usize = 0;
     // SAFETY: advice about no bytes changes nothing.
     let is_aligned = |size: &usize| unsafe { syscall!(madvise, *size, 0, MADV_NORMAL) } != Err(crate::Errno::EINVAL);
-    [crate::arch::MIN_PAGE_SIZE, 16 << 10].into_iter().find(is_aligned).unwrap_or(LARGEST)
+    [crate::arch::MIN_PAGE_SIZE, 16 << 10]
+        .into_iter()
+        .find(is_aligned)
+        .unwrap_or(crate::LARGEST_PAGE)
 }
 
 /// The kernel's major and minor version.
@@ -86,17 +104,4 @@ pub fn kernel_version() -> (u32, u32) {
     };
     let mut numbers = names[RELEASE].split(|byte| !byte.is_ascii_digit()).map(number);
     (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
-}
-
-/// Runs `work` with no signal handler coming in between on this thread.
-pub fn with_signals_blocked(work: impl FnOnce()) {
-    const SIG_SETMASK: usize = 2;
-    let (all, mut before) = (u64::MAX, 0u64);
-    // SAFETY: the kernel reads one signal set of 8 bytes, and writes one.
-    let blocked =
-        unsafe { syscall!(rt_sigprocmask, SIG_SETMASK, &raw const all, &raw mut before, 8) };
-    work();
-    // SAFETY: the kernel reads one signal set of 8 bytes.
-    let _ = blocked
-        .and_then(|_| unsafe { syscall!(rt_sigprocmask, SIG_SETMASK, &raw const before, 0, 8) });
 }

@@ -32,6 +32,16 @@ pub enum ProbeError {
         /// The kernel's error number.
         errno: i32,
     },
+    /// One of the [`Options`](crate::Options) asks for too much.
+    #[non_exhaustive]
+    PastLimit {
+        /// The name of its method.
+        option: &'static str,
+        /// The most that it takes.
+        limit: usize,
+    },
+    /// A site's name is empty, or longer than [`Site::MAX_NAME`](crate::Site::MAX_NAME).
+    BadSiteName,
 }
 
 impl ProbeError {
@@ -49,7 +59,16 @@ impl fmt::Display for ProbeError {
             Self::NotRunning => {
                 f.write_str("the probes are not running; call set_up before attaching a thread")
             }
-            Self::TooManyEvents => write!(f, "probes count at most {} events", crate::MAX_EVENTS),
+            Self::TooManyEvents => write!(
+                f,
+                "set_up takes at most {} events, and Probes::options takes {}",
+                crate::MAX_EVENTS,
+                bareperf::MAX_EVENTS
+            ),
+            Self::PastLimit { option, limit } => {
+                write!(f, "the option `{option}` takes at most {limit}")
+            }
+            Self::BadSiteName => f.write_str("a site's name must have 1 to 256 bytes"),
             Self::NoMemory => f.write_str("out of memory, or at the limit of vm.max_map_count"),
             Self::Duplicate => f.write_str("a tally of that name exists already"),
             Self::Full { capacity } => write!(f, "all {capacity} places are taken"),

@@ -22,6 +22,8 @@
 //! | To | Use |
 //! |---|---|
 //! | Total a block's calls, time and events | [`scope!`] |
+//! | The same, where the begin and the end are apart | [`region!`] |
+//! | Get quantiles, self cost, the slowest calls or a trace | [`Probes`] |
 //! | Count how a condition falls | [`branch!`] |
 //! | Count things that come and go | [`Tallies`] |
 //! | Keep each thread's last few doings | [`History`] |
@@ -30,8 +32,8 @@
 //!
 //! # Features
 //! - `enabled` (default): without it, all of the above compile to nothing.
-//! - `std`: `attach_thread`, which keeps a [`Recorder`] in thread-local storage, and a thread for the
-//!   watchdog.
+//! - `std`: threads that keep their [`Recorder`] in thread-local storage and attach by themselves, and a
+//!   thread for the watchdog.
 
 #![no_std]
 #![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
@@ -39,27 +41,45 @@
 #[cfg(feature = "std")]
 extern crate std;
 
-mod block;
+mod attach;
+mod branch;
+mod budget;
 mod clock;
+mod cost;
 mod current;
 mod entry_cell;
+mod environment;
+mod equipment;
 mod error;
+mod findings;
+mod frame;
 mod gate;
+mod histogram;
 mod history;
+mod host;
 mod macros;
-mod probe;
+mod options;
+mod overhead;
 mod published;
+mod quick;
+mod reads;
 mod recorder;
+mod region;
+mod registry;
 mod report;
+mod report_file;
+mod sampling;
+mod scope;
 mod section;
 mod setup;
 mod site;
-mod slot;
-mod sums;
+mod store;
 mod sync;
 mod tallies;
 mod tally;
 mod text;
+#[cfg(feature = "std")]
+mod this_thread;
 mod thread_events;
 mod totals;
 mod watchdog;
@@ -69,18 +89,23 @@ mod watchdog_thread;
 #[doc(no_inline)]
 pub use bareperf;
 pub use clock::now;
+pub use cost::{Call, Cost};
 pub use current::set_recorder_lookup;
-#[cfg(feature = "std")]
-pub use current::{attach_thread, detach_thread};
 pub use entry_cell::Entry;
 pub use error::ProbeError;
+pub use histogram::Histogram;
 pub use history::{History, ThreadHistory};
+pub use options::{Options, Probes};
+pub use overhead::Overhead;
 pub use recorder::{Recorder, RecorderRef};
+pub use region::Region;
 pub use report::{Format, Report};
 pub use setup::{MAX_EVENTS, set_up, set_up_named, shut_down};
 pub use site::{Site, SiteKind};
 pub use tallies::Tallies;
 pub use tally::{Tally, TallySnapshot};
+#[cfg(feature = "std")]
+pub use this_thread::{attach_thread, detach_thread};
 pub use totals::{BranchTotals, ScopeTotals};
 pub use watchdog::{Stall, Watchdog};
 #[cfg(feature = "std")]
@@ -89,6 +114,8 @@ pub use watchdog_thread::WatchdogThread;
 /// What the macros expand to.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::branch::count_branch;
     pub use crate::current::current;
-    pub use crate::probe::{NoScope, Scope, count_branch};
+    pub use crate::scope::Scope;
+    pub use crate::site::{INERT_SITE, Keys, site_of_key};
 }

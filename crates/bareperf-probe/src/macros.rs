@@ -1,23 +1,96 @@
-//! The two probes.
+//! The three probes.
 
 /// Measures from here to the end of the block, however that is left.
+///
+/// ```
+/// use bareperf_probe::scope;
+///
+/// const OPCODES: [&str; 3] = ["load", "add", "jump"];
+///
+/// fn step(opcode: usize, request: u64) {
+///     scope!("step", tag = request);
+///     scope!("dispatch", keys = OPCODES, key = opcode, one_in = 100);
+/// }
+/// ```
 ///
 /// | Form | |
 /// |---|---|
 /// | `scope!()` | Named after its function |
 /// | `scope!("label")` | With a label, a constant `&str` that uses no generic parameter or `Self` |
+/// | `scope!(["small", "large"][class])` | A row for each label, chosen by a `usize` |
 /// | `scope!(in recorder)`, `scope!(in recorder, "label")` | With a [`RecorderRef`](crate::RecorderRef) of your own, or an `Option` of one |
 ///
-/// Nested scopes are inclusive. Recursion counts every call, and time and events for the outermost.
+/// These options may follow, in any order:
+///
+/// | Option | |
+/// |---|---|
+/// | `keys = 256, key = index` | A row for each `usize` below a constant, and one for all others |
+/// | `keys = NAMES, key = index` | The same, with a constant array or slice of names |
+/// | `site = site` | A site from [`Site::register`](crate::Site::register), in place of a label |
+/// | `tag = id` | A `u64` that is shown with the slowest calls and in the trace |
+/// | `one_in = n` | Counts every call, but measures only one in this constant `u32`, chosen at random |
+///
+/// Nested scopes are inclusive. Recursion counts every call, and time and events for the outermost;
+/// but with `one_in` each chosen call is measured by itself, as a [`region!`](crate::region) is.
+/// It is a statement; for a value that ends the call, use [`region!`](crate::region).
 /// A future that holds a scope across `.await` is not `Send`.
 /// On a thread that is not attached, the hit is counted and nothing is measured.
 #[macro_export]
 macro_rules! scope {
+    ($(in $recorder:expr,)? [$($key:expr),+ $(,)?][$index:expr] $(, $($options:tt)*)?) => {
+        $crate::__probe!(__scope [$($recorder)?] [] keys = [$($key),+], key = $index, $($($options)*)?)
+    };
+    (in $recorder:expr, $option:ident = $($options:tt)+) => {
+        $crate::__probe!(__scope [$recorder] [] $option = $($options)+)
+    };
+    ($option:ident = $($options:tt)+) => {
+        $crate::__probe!(__scope [] [] $option = $($options)+)
+    };
     (in $recorder:expr $(, $label:expr)? $(,)?) => {
-        $crate::__scope!(|| ::core::convert::Into::into($recorder), $($label)?)
+        $crate::__probe!(__scope [$recorder] [$($label)?])
     };
     ($($label:expr)? $(,)?) => {
-        $crate::__scope!($crate::__private::current, $($label)?)
+        $crate::__probe!(__scope [] [$($label)?])
+    };
+    ($(in $recorder:expr,)? $label:expr, $($options:tt)+) => {
+        $crate::__probe!(__scope [$($recorder)?] [$label] $($options)+)
+    };
+}
+
+/// Begins a call, and gives a [`Region`](crate::Region) that ends it. It has the forms and the options
+/// of [`scope!`](crate::scope).
+///
+/// ```
+/// use bareperf_probe::region;
+///
+/// let mut parsing = region!("parse");
+/// let id = "17".parse()?;
+/// parsing.tag(id);
+/// parsing.end();
+/// # Ok::<(), std::num::ParseIntError>(())
+/// ```
+///
+/// Each region is measured by itself, so those of one site may overlap. Whatever falls within two of
+/// them is in the site's total twice; use a scope for a function that calls itself.
+#[macro_export]
+macro_rules! region {
+    ($(in $recorder:expr,)? [$($key:expr),+ $(,)?][$index:expr] $(, $($options:tt)*)?) => {
+        $crate::__probe!(__region [$($recorder)?] [] keys = [$($key),+], key = $index, $($($options)*)?)
+    };
+    (in $recorder:expr, $option:ident = $($options:tt)+) => {
+        $crate::__probe!(__region [$recorder] [] $option = $($options)+)
+    };
+    ($option:ident = $($options:tt)+) => {
+        $crate::__probe!(__region [] [] $option = $($options)+)
+    };
+    (in $recorder:expr $(, $label:expr)? $(,)?) => {
+        $crate::__probe!(__region [$recorder] [$($label)?])
+    };
+    ($($label:expr)? $(,)?) => {
+        $crate::__probe!(__region [] [$($label)?])
+    };
+    ($(in $recorder:expr,)? $label:expr, $($options:tt)+) => {
+        $crate::__probe!(__region [$($recorder)?] [$label] $($options)+)
     };
 }
 
@@ -28,70 +101,169 @@ macro_rules! scope {
 #[macro_export]
 macro_rules! branch {
     (in $recorder:expr, $condition:expr $(, $label:expr)? $(,)?) => {
-        $crate::__branch!(|| ::core::convert::Into::into($recorder), $condition, $($label)?)
+        $crate::__branch!([$recorder] [$($label)?] $condition)
     };
     ($condition:expr $(, $label:expr)? $(,)?) => {
-        $crate::__branch!($crate::__private::current, $condition, $($label)?)
+        $crate::__branch!([] [$($label)?] $condition)
+    };
+}
+
+/// Sorts the options into brackets, in the order site, keys, key, one_in and tag.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __probe {
+    (@ $given:tt [] $keys:tt $key:tt $one_in:tt $tag:tt site = $value:expr $(, $($rest:tt)*)?) => {
+        $crate::__probe!(@ $given [$value] $keys $key $one_in $tag $($($rest)*)?)
+    };
+    (@ $given:tt $site:tt [] $key:tt $one_in:tt $tag:tt keys = $value:expr $(, $($rest:tt)*)?) => {
+        $crate::__probe!(@ $given $site [$value] $key $one_in $tag $($($rest)*)?)
+    };
+    (@ $given:tt $site:tt $keys:tt [] $one_in:tt $tag:tt key = $value:expr $(, $($rest:tt)*)?) => {
+        $crate::__probe!(@ $given $site $keys [$value] $one_in $tag $($($rest)*)?)
+    };
+    (@ $given:tt $site:tt $keys:tt $key:tt [] $tag:tt one_in = $value:expr $(, $($rest:tt)*)?) => {
+        $crate::__probe!(@ $given $site $keys $key [$value] $tag $($($rest)*)?)
+    };
+    (@ $given:tt $site:tt $keys:tt $key:tt $one_in:tt [] tag = $value:expr $(, $($rest:tt)*)?) => {
+        $crate::__probe!(@ $given $site $keys $key $one_in [$value] $($($rest)*)?)
+    };
+    (@ ($probe:ident $recorder:tt $label:tt) $site:tt $keys:tt $key:tt $one_in:tt $tag:tt) => {
+        $crate::$probe!($crate::__site!(Scope $label $site $keys $key), $recorder $one_in $tag)
+    };
+    (@ $($rest:tt)+) => {
+        ::core::compile_error!("a probe's options are `site`, `keys`, `key`, `one_in` and `tag`, each at most once")
+    };
+    ($probe:ident $recorder:tt $label:tt $($options:tt)*) => {
+        $crate::__probe!(@ ($probe $recorder $label) [] [] [] [] [] $($options)*)
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __site {
+    ($kind:ident $label:tt [] [] []) => {
+        $crate::__static_site!($kind $label)
+    };
+    ($kind:ident $label:tt [] [$keys:expr] [$key:expr]) => {
+        $crate::__static_site!($kind $label $keys, $key)
+    };
+    ($kind:ident [] [$site:expr] [] []) => {
+        $site
+    };
+    ($kind:ident $label:tt [] $keys:tt $key:tt) => {
+        ::core::compile_error!("`keys` and `key` go together, as in `keys = 256, key = index`")
+    };
+    ($($rest:tt)+) => {
+        ::core::compile_error!("a probe with `site` has no label and no keys")
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __option {
+    () => {
+        ::core::option::Option::None
+    };
+    ($value:expr) => {
+        ::core::option::Option::Some($value)
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __recorder {
+    () => {
+        $crate::__private::current
+    };
+    ($recorder:expr) => {
+        || ::core::convert::Into::into($recorder)
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __region {
+    ($site:expr, [$($recorder:expr)?] [$($one_in:expr)?] [$($tag:expr)?]) => {
+        $crate::Region::begin(
+            $site,
+            $crate::__option!($(const { $one_in })?),
+            $crate::__option!($($tag)?),
+            $crate::__recorder!($($recorder)?),
+        )
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __scope {
+    ($site:expr, [$($recorder:expr)?] [] [$($tag:expr)?]) => {
+        let _scope = $crate::__private::Scope::enter(
+            $site,
+            $crate::__option!($($tag)?),
+            $crate::__recorder!($($recorder)?),
+        );
+    };
+    ($($sampled:tt)+) => {
+        let _scope = $crate::__region!($($sampled)+);
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __branch {
+    ([$($recorder:expr)?] $label:tt $condition:expr) => {
+        $crate::__private::count_branch(
+            $crate::__static_site!(Branch $label),
+            $condition,
+            $crate::__recorder!($($recorder)?),
+        )
     };
 }
 
 #[cfg(feature = "enabled")]
-mod enabled {
-    #[doc(hidden)]
-    #[macro_export]
-    macro_rules! __site {
-        ($kind:ident,) => { $crate::__site!(@ $kind, ::core::option::Option::None) };
-        ($kind:ident, $label:expr) => { $crate::__site!(@ $kind, ::core::option::Option::Some($label)) };
-        (@ $kind:ident, $label:expr) => {{
-            fn bareperf_site() -> &'static str {
-                ::core::any::type_name_of_val(&bareperf_site)
-            }
-            #[used]
-            #[unsafe(link_section = "bareperf_sites_v1")]
-            static BAREPERF_SITE: $crate::Site =
-                $crate::Site::new($crate::SiteKind::$kind, bareperf_site, ::core::file!(), ::core::line!(), $label);
-            &BAREPERF_SITE
-        }};
-    }
-
-    #[doc(hidden)]
-    #[macro_export]
-    macro_rules! __scope {
-        ($recorder:expr, $($label:expr)?) => {
-            let scope = ::core::pin::pin!($crate::__private::Scope::idle());
-            scope.enter($crate::__site!(Scope, $($label)?), $recorder);
-        };
-    }
-
-    #[doc(hidden)]
-    #[macro_export]
-    macro_rules! __branch {
-        ($recorder:expr, $condition:expr, $($label:expr)?) => {
-            $crate::__private::count_branch($crate::__site!(Branch, $($label)?), $condition, $recorder)
-        };
-    }
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __static_site {
+    (@ $name:ident: $type:ty = $kind:ident [$($label:expr)?] $($method:tt)*) => {{
+        fn bareperf_site() -> &'static str {
+            ::core::any::type_name_of_val(&bareperf_site)
+        }
+        #[used]
+        #[unsafe(link_section = "bareperf_sites_v2")]
+        static $name: $type = $crate::Site::new(
+            $crate::SiteKind::$kind,
+            bareperf_site,
+            ::core::file!(),
+            ::core::line!(),
+            $crate::__option!($($label)?),
+        )$($method)*;
+        &$name
+    }};
+    ($kind:ident $label:tt) => {
+        $crate::__static_site!(@ BAREPERF_SITE: $crate::Site = $kind $label)
+    };
+    ($kind:ident $label:tt $keys:expr, $key:expr) => {
+        $crate::__private::site_of_key(
+            $crate::__static_site!(
+                @ BAREPERF_SITES: [$crate::Site; $crate::__private::Keys($keys).list().0 + 1] =
+                $kind $label.for_keys($crate::__private::Keys($keys).list().1)
+            ),
+            $key,
+        )
+    };
 }
 
 /// The arguments are still checked, and count as used.
 #[cfg(not(feature = "enabled"))]
-mod disabled {
-    #[doc(hidden)]
-    #[macro_export]
-    macro_rules! __scope {
-        ($recorder:expr, $($label:expr)?) => {
-            let _: &dyn ::core::ops::FnOnce() -> ::core::option::Option<$crate::RecorderRef> = &$recorder;
-            $(const _: &str = $label;)?
-            let _scope = $crate::__private::NoScope::default();
-        };
-    }
-
-    #[doc(hidden)]
-    #[macro_export]
-    macro_rules! __branch {
-        ($recorder:expr, $condition:expr, $($label:expr)?) => {{
-            let condition: bool = $condition;
-            $crate::__scope!($recorder, $($label)?);
-            condition
-        }};
-    }
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __static_site {
+    ($kind:ident [$($label:expr)?] $($keys:expr, $key:expr)?) => {{
+        $(const _: &str = $label;)?
+        $(
+            const _: usize = $crate::__private::Keys($keys).list().0;
+            let _: usize = $key;
+        )?
+        &$crate::__private::INERT_SITE
+    }};
 }

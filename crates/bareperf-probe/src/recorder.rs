@@ -1,16 +1,9 @@
 //! A thread's attachment to the probes.
 
-use core::sync::atomic::AtomicU8;
-use core::sync::atomic::Ordering::Relaxed;
-
 use crate::ProbeError;
-use crate::block::{Attached, Lease, Owner};
+use crate::attach::{attach, attached_again, with_room};
 use crate::gate::Gate;
-use crate::setup::{SHARED, is_running};
-use crate::thread_events::ThreadEvents;
-
-/// A bit for each event that some thread counts in user space alone.
-pub(crate) static NARROWED: AtomicU8 = AtomicU8::new(0);
+use crate::store::{Keeper, Lease};
 
 /// One thread's counters and totals. Dropping it releases the counters; the totals remain.
 ///
@@ -22,6 +15,15 @@ pub(crate) static NARROWED: AtomicU8 = AtomicU8::new(0);
 /// would fault.
 #[derive(Debug)]
 pub struct Recorder(Gate<Owner>);
+
+#[derive(Debug)]
+struct Owner(Lease);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.0.release();
+    }
+}
 
 /// What a probe needs of a [`Recorder`]. Once that is dropped, hits count as unattached.
 #[derive(Clone, Copy, Debug)]
@@ -40,34 +42,31 @@ impl Recorder {
     /// # Errors
     /// If the probes are not running, or there is no memory.
     pub fn attach() -> Result<Self, ProbeError> {
-        Gate::try_new(|| {
-            let shared = SHARED.get().filter(|_| is_running()).ok_or(ProbeError::NotRunning)?;
-            let events = ThreadEvents::open(shared.events);
-            NARROWED.fetch_or(events.narrowed(), Relaxed);
-            Owner::new(shared.clock, events)
-        })
-        .map(Self)
+        Gate::try_new(|| with_room(|shared| attach(shared, Keeper::Itself)).map(Owner)).map(Self)
     }
 
     /// A copyable reference, for probes on this thread.
     #[inline]
     #[must_use]
     pub fn handle(&self) -> RecorderRef {
-        RecorderRef(self.0.map(Owner::lease))
+        RecorderRef(self.0.map(|owner| owner.0))
     }
 }
 
 impl RecorderRef {
+    #[inline(always)]
+    pub(crate) fn new(lease: Lease) -> Self {
+        Self(Gate::new(lease))
+    }
+
     /// Why the chosen event at this position could not open on this thread, if it could not.
     #[must_use]
     pub fn unavailable(&self, event: usize) -> Option<bareperf::Error> {
-        self.attached()?.with_events(|events| {
-            events.unavailable.iter().find(|(position, _)| *position == event).map(|(_, why)| *why)
-        })
+        attached_again(self.lease()?)?.equipment().events().unavailable(event)
     }
 
     #[inline(always)]
-    pub(crate) fn attached(self) -> Option<Attached> {
-        self.0.open()?.attached()
+    pub(crate) fn lease(self) -> Option<Lease> {
+        self.0.open().copied()
     }
 }

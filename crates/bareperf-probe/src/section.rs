@@ -10,20 +10,21 @@ use crate::Site;
 /// Makes the section exist in a program that has no probe.
 #[cfg(feature = "enabled")]
 #[used]
-#[unsafe(link_section = "bareperf_sites_v1")]
+#[unsafe(link_section = "bareperf_sites_v2")]
 static mut NO_SITES: [Site; 0] = [];
 
-#[inline(always)]
+/// Never inlined, since in another shared object these symbols would mean its own section.
+#[inline(never)]
 pub(crate) fn sites() -> &'static [Site] {
     unsafe extern "Rust" {
-        static __start_bareperf_sites_v1: Site;
-        static __stop_bareperf_sites_v1: Site;
+        static __start_bareperf_sites_v2: Site;
+        static __stop_bareperf_sites_v2: Site;
     }
     if !crate::gate::ENABLED {
         return &[];
     }
-    let (start, stop) = (&raw const __start_bareperf_sites_v1, &raw const __stop_bareperf_sites_v1);
-    // SAFETY: the section holds only the macros' immutable statics. They are of one type, so there
-    // is no padding between them.
+    let (start, stop) = (&raw const __start_bareperf_sites_v2, &raw const __stop_bareperf_sites_v2);
+    // SAFETY: the section holds only the macros' statics. Each is a site or an array of them, so
+    // there is no padding between them.
     unsafe { core::slice::from_raw_parts(start, (stop.addr() - start.addr()) / size_of::<Site>()) }
 }

@@ -1,17 +1,12 @@
 //! One thread's counters for the chosen events.
 
-use core::cell::Cell;
-use core::sync::atomic::AtomicU64;
-
 use bareperf::{
-    Count, Error, ErrorKind, Event, MultiplexedCounters, NamedEvent, ThreadCounters, Times, Value,
+    Count, Error, ErrorKind, Event, MAX_EVENTS, MultiplexedCounters, NamedEvent, ThreadCounters,
+    Times, Value,
 };
-
 use bareperf_linux::PagesView;
 
-use crate::MAX_EVENTS;
-use crate::slot::Slot;
-use crate::sums::add_alone;
+use crate::findings::Findings;
 
 #[derive(Debug)]
 #[allow(clippy::large_enum_variant, reason = "there is no heap to box them on")]
@@ -28,24 +23,32 @@ pub(crate) struct ThreadEvents {
     /// Each open event's position among the chosen.
     positions: heapless::Vec<usize, MAX_EVENTS>,
     /// The position of each other one, and why.
-    pub(crate) unavailable: heapless::Vec<(usize, Error), MAX_EVENTS>,
+    unavailable: heapless::Vec<(usize, Error), MAX_EVENTS>,
 }
 
-/// How a scope's first read went. The raw counts are in its slot.
+/// One event at one moment. Only one that is multiplexed has times.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Begin {
-    Unread,
-    InSlot,
-    Multiplexed([Times; MAX_EVENTS]),
+pub(crate) struct EventReading {
+    pub(crate) raw: u64,
+    pub(crate) times: Times,
 }
 
 impl ThreadEvents {
-    pub(crate) const fn none() -> Self {
+    const fn none() -> Self {
         Self {
             counters: Counters::None,
             positions: heapless::Vec::new(),
             unavailable: heapless::Vec::new(),
         }
+    }
+
+    /// For a thread that may open none of this many events.
+    pub(crate) fn refused(events: usize, why: Error) -> Self {
+        let mut refused = Self::none();
+        for position in 0..events {
+            let _ = refused.unavailable.push((position, why));
+        }
+        refused
     }
 
     /// Leaves out each event that cannot open, and multiplexes if the rest do not fit together.
@@ -55,109 +58,123 @@ impl ThreadEvents {
             let mut wanted = heapless::Vec::<&NamedEvent, MAX_EVENTS>::new();
             events.positions.clear();
             for (position, event) in chosen.iter().enumerate() {
-                if events.unavailable.iter().all(|(failed, _)| *failed != position)
-                    && wanted.push(event).is_ok()
-                {
+                if events.unavailable(position).is_none() && wanted.push(event).is_ok() {
                     let _ = events.positions.push(position);
                 }
             }
             let Some(&first) = events.positions.first() else { return events };
-            let opened =
-                ThreadCounters::open(wanted.as_slice()).map(Counters::Pinned).or_else(|error| {
-                    match error.kind() {
-                        ErrorKind::NoCounter | ErrorKind::InvalidInput => {
-                            MultiplexedCounters::open(wanted.as_slice()).map(Counters::Multiplexed)
-                        }
-                        _ => Err(error),
-                    }
-                });
-            match opened {
+            match Counters::open(&wanted) {
                 Ok(counters) => return Self { counters, ..events },
                 Err(error) => {
-                    let culprit = error
-                        .event_index()
-                        .and_then(|index| events.positions.get(index))
-                        .map_or(first, |position| *position);
-                    let _ = events.unavailable.push((culprit, error));
+                    let culprit = error.event_index().and_then(|index| events.positions.get(index));
+                    let _ = events.unavailable.push((culprit.copied().unwrap_or(first), error));
                 }
             }
         }
     }
 
-    /// A bit for each chosen event that was narrowed to user space.
-    pub(crate) fn narrowed(&self) -> u8 {
+    pub(crate) fn unavailable(&self, event: usize) -> Option<Error> {
+        self.unavailable.iter().find(|(position, _)| *position == event).map(|(_, why)| *why)
+    }
+
+    pub(crate) fn descriptors(&self) -> usize {
+        match &self.counters {
+            Counters::None => 0,
+            Counters::Pinned(counters) => counters.descriptors_held(),
+            Counters::Multiplexed(counters) => counters.descriptors_held(),
+        }
+    }
+
+    /// Notes which events did not open, and which were narrowed to user space.
+    pub(crate) fn tell(&self, findings: &Findings) {
+        for (position, why) in &self.unavailable {
+            findings.note_unopened(*position, *why);
+        }
         let opened: &[Event] = match &self.counters {
             Counters::None => &[],
             Counters::Pinned(counters) => counters.events(),
             Counters::Multiplexed(counters) => counters.events(),
         };
-        opened
-            .iter()
-            .zip(&self.positions)
-            .filter(|(event, _)| event.is_narrowed())
-            .fold(0, |bits, (_, position)| bits | 1 << (position % 8))
-    }
-
-    /// The number of chosen events and their pages, if the fast read can read them all.
-    pub(crate) fn in_registers(&self) -> Option<(usize, PagesView)> {
-        let pages = match &self.counters {
-            Counters::None => PagesView::empty(),
-            Counters::Pinned(counters) => counters.fast_pages()?,
-            Counters::Multiplexed(_) => return None,
-        };
-        self.unavailable.is_empty().then_some((self.positions.len(), pages))
-    }
-
-    pub(crate) fn begin(&self, slot: &Slot) -> Begin {
-        let begun = match &self.counters {
-            Counters::None => Ok(Begin::Unread),
-            Counters::Pinned(counters) => counters.read_raw().map(|counts| {
-                slot.set_begin(&counts);
-                Begin::InSlot
-            }),
-            Counters::Multiplexed(counters) => counters.read().map(|counts| {
-                slot.begin.iter().zip(&counts).for_each(|(begin, count)| begin.set(count.raw()));
-                Begin::Multiplexed(core::array::from_fn(|event| {
-                    counts.get(event).map_or(Times::ZERO, Count::times)
-                }))
-            }),
-        };
-        begun.unwrap_or(Begin::Unread)
-    }
-
-    /// Adds what was counted since `begin`, and notes what was not.
-    pub(crate) fn end(&self, begin: &Begin, slot: &Slot) {
-        let mut values = [Value::NotCounted; MAX_EVENTS];
-        let stretches = values.iter_mut().zip(slot.begin.iter().map(Cell::get));
-        match (&self.counters, begin) {
-            (Counters::Pinned(counters), Begin::InSlot) => {
-                for ((value, begin), end) in stretches.zip(counters.read_raw().iter().flatten()) {
-                    *value = Value::Exact(end.wrapping_sub(begin));
-                }
+        for (event, position) in opened.iter().zip(&self.positions) {
+            if event.is_narrowed() {
+                findings.note_narrowed(*position);
             }
-            (Counters::Multiplexed(counters), Begin::Multiplexed(times)) => {
-                let begins = stretches.zip(times).zip(counters.events());
-                for ((((value, raw), times), event), end) in
-                    begins.zip(counters.read().iter().flatten())
-                {
-                    *value = (*end - Count::new(event, raw, *times)).value();
-                }
-            }
-            _ => {}
         }
-        let unavailable =
-            self.unavailable.iter().map(|(position, _)| (position, Value::NotCounted));
-        for (position, value) in self.positions.iter().zip(values).chain(unavailable) {
-            let add = |sums: &[AtomicU64], amount: u64| {
-                sums.get(*position).map_or((), |sum| add_alone(sum, amount))
-            };
-            let (Value::Exact(count) | Value::Scaled(count)) = value else {
-                add(&slot.sums.missed, 1);
-                continue;
-            };
-            add(&slot.sums.events, count);
-            add(&slot.sums.counted, 1);
-            add(&slot.sums.scaled, matches!(value, Value::Scaled(_)).into());
+    }
+
+    /// Their pages, if the fast read can read all the chosen events.
+    pub(crate) fn in_registers(&self) -> Option<PagesView> {
+        match &self.counters {
+            _ if !self.unavailable.is_empty() => None,
+            Counters::None => Some(PagesView::empty()),
+            Counters::Pinned(counters) => counters.fast_pages(),
+            Counters::Multiplexed(_) => None,
+        }
+    }
+
+    /// Calls `visit` with each open event's position and reading. If that fails, it notes why.
+    #[inline(always)]
+    pub(crate) fn read(
+        &self,
+        findings: &Findings,
+        mut visit: impl FnMut(usize, EventReading),
+    ) -> bool {
+        let read = match &self.counters {
+            Counters::None => Ok(()),
+            Counters::Pinned(counters) => {
+                let mut counts = [0; MAX_EVENTS];
+                let counts = counts.get_mut(..self.positions.len()).unwrap_or_default();
+                counters.read_into(counts).map(|()| {
+                    for (position, raw) in self.positions.iter().zip(counts) {
+                        visit(*position, EventReading { raw: *raw, times: Times::ZERO });
+                    }
+                })
+            }
+            Counters::Multiplexed(counters) => self.read_multiplexed(counters, &mut visit),
+        };
+        if let Err(why) = read {
+            for position in &self.positions {
+                findings.note_missed(*position, why);
+            }
+        }
+        read.is_ok()
+    }
+
+    /// Kept apart, so that only the threads that need it give it room on their stacks.
+    #[inline(never)]
+    fn read_multiplexed(
+        &self,
+        counters: &MultiplexedCounters,
+        visit: &mut dyn FnMut(usize, EventReading),
+    ) -> Result<(), Error> {
+        for (position, count) in self.positions.iter().zip(&counters.read()?) {
+            visit(*position, EventReading { raw: count.raw(), times: count.times() });
+        }
+        Ok(())
+    }
+
+    /// What an event counted between two readings.
+    #[inline(always)]
+    pub(crate) fn between(&self, begin: EventReading, end: EventReading) -> Value {
+        if matches!(self.counters, Counters::Multiplexed(_)) {
+            let count =
+                |reading: EventReading| Count::new(&Event::DUMMY, reading.raw, reading.times);
+            (count(end) - count(begin)).value()
+        } else {
+            Value::Exact(end.raw.wrapping_sub(begin.raw))
+        }
+    }
+}
+
+impl Counters {
+    fn open(events: &[&NamedEvent]) -> Result<Self, Error> {
+        match ThreadCounters::open(events) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NoCounter | ErrorKind::InvalidInput) =>
+            {
+                MultiplexedCounters::open(events).map(Self::Multiplexed)
+            }
+            pinned => pinned.map(Self::Pinned),
         }
     }
 }

@@ -1,31 +1,70 @@
 //! Each site's totals over all threads.
 
+use core::ops::Range;
 use core::time::Duration;
 
-use bareperf::{Derived, Event, Ratio, Value};
+use bareperf::{Derived, Event, NamedEvent, Ratio, Status, Value};
+use bareperf_linux::{MappedArc, MappedVec};
 
-use crate::block::Block;
-use crate::setup::Shared;
-use crate::sums::Sums;
-use crate::{MAX_EVENTS, Site};
+use crate::clock::{Rate, Timebase};
+use crate::histogram::Summary;
+use crate::store::{MeasureSums, Measurement, Measures, Sums};
+use crate::{Call, Cost, Histogram, Site};
 
-/// What a [`scope!`](crate::scope) has measured.
+/// What a [`scope!`](crate::scope) or a [`region!`](crate::region) has measured.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ScopeTotals {
     /// Where it stands.
     pub site: &'static Site,
-    /// Its calls on attached threads, recursive ones included. An outermost call counts when it ends.
+    /// Its calls on attached threads, recursive and skipped ones included. A measured call counts
+    /// when it ends.
     pub calls: u64,
     /// Those of them that came while the site was open on their thread, and added no time or events.
     pub recursive_calls: u64,
+    /// Those of them that were not the one in N. Their time and events are estimated from the others.
+    pub skipped_calls: u64,
     /// Its calls on other threads, which were not measured.
     pub unattached: u64,
+    /// Its calls that have begun and not ended, because they are still open or were leaked. They are in
+    /// no other figure, and a reset leaves this one alone.
+    pub unfinished: u64,
+    /// Its calls that did not nest: one that began inside was still open at their end, or one that was
+    /// open at their begin had ended. Regions are checked against each other. With self cost, a
+    /// timeline or subtracted overhead, scopes are checked too.
+    pub out_of_order: u64,
     /// The wall-clock time inside it.
     pub time: Duration,
+    /// How far the time can be trusted. It is scaled if calls were skipped or overhead subtracted, partial if some were
+    /// unattached, and not counted if none was measured.
+    pub status: Status,
     /// Present if both cycles and instructions were counted.
     pub instructions_per_cycle: Option<Ratio>,
-    events: heapless::Vec<Value, MAX_EVENTS>,
+    total: Cost,
+    /// The measures whose totals are estimates, which a partial status hides.
+    pub(crate) estimated: Measures,
+    pub(crate) parts: Parts,
+    pub(crate) details: Option<MappedArc<Details>>,
+}
+
+/// What the options add to a report's scopes. They share it, so that each stays small and can be cloned.
+#[derive(Debug)]
+pub(crate) struct Details {
+    pub(crate) timebase: Timebase,
+    pub(crate) measures: usize,
+    pub(crate) self_costs: MappedVec<Value>,
+    pub(crate) histograms: MappedVec<Summary>,
+    pub(crate) buckets: MappedVec<u64>,
+    /// Each as its words.
+    pub(crate) calls: MappedVec<u64>,
+}
+
+/// Where a scope's own are among the [`Details`].
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Parts {
+    pub(crate) self_cost: Range<usize>,
+    pub(crate) histograms: Range<usize>,
+    pub(crate) slowest: Range<usize>,
 }
 
 /// How a [`branch!`](crate::branch) has fallen.
@@ -43,53 +82,106 @@ pub struct BranchTotals {
 }
 
 impl ScopeTotals {
-    pub(crate) fn new(site: &'static Site, sums: &Sums<u64>, shared: Option<&Shared>) -> Self {
-        let chosen = shared.map_or(&[][..], |shared| shared.events);
-        let mut events = heapless::Vec::new();
-        let calls = sums.counted.into_iter().zip(sums.missed).zip(sums.scaled);
-        for (total, ((counted, missed), scaled)) in
-            sums.events.into_iter().zip(calls).take(chosen.len())
-        {
-            let _ = events.push(event_total(
-                total,
-                counted.wrapping_add(sums.whole_calls),
-                missed,
-                scaled,
-            ));
+    pub(crate) fn new(site: &'static Site, sums: &Sums, events: &[NamedEvent], rate: Rate) -> Self {
+        let measures = sums.measures.iter().take(1 + events.len());
+        let total = Cost::new(rate, measures.map(|measure| estimate(measure.total, measure, sums)));
+        let mut estimated = Measures::NONE;
+        for (position, measure) in sums.measures.iter().enumerate() {
+            estimated.set(position, measure.is_estimated(sums));
         }
-        let values = || chosen.iter().map(|named| named.event()).zip(events.iter().copied());
+        let values = || events.iter().map(NamedEvent::event).zip(total.events().iter().copied());
         let ipc = |above: (&Event, Value)| {
             values().find_map(|below| Derived::InstructionsPerCycle.between(above, below))
         };
         let instructions_per_cycle = values().find_map(ipc);
         Self {
             site,
-            calls: sums.whole_calls.wrapping_add(sums.hits).wrapping_add(sums.other_hits),
-            recursive_calls: sums.other_hits,
+            calls: sums.measured.wrapping_add(sums.recursive).wrapping_add(sums.skipped),
+            recursive_calls: sums.recursive,
+            skipped_calls: sums.skipped,
             unattached: sums.unattached,
-            time: shared.map_or(Duration::ZERO, |shared| shared.clock.duration(sums.ticks)),
+            unfinished: sums.unfinished,
+            out_of_order: sums.out_of_order,
+            time: total.time,
+            status: total.status,
             instructions_per_cycle,
-            events,
+            total,
+            estimated,
+            parts: Parts::default(),
+            details: None,
         }
     }
 
-    /// The total of each chosen event. It is scaled if the event was multiplexed, or unavailable on
-    /// some threads, and not counted if it was on all of them or the scope has had no call.
+    /// The total of each chosen event. Its status is at best that of the [time](Self::status). It is also
+    /// scaled if the event was multiplexed or unavailable on some threads, and not counted if on all of
+    /// them; [`Report::unavailable`](crate::Report::unavailable) tells why.
     #[must_use]
     pub fn events(&self) -> &[Value] {
-        &self.events
+        self.total.events()
     }
 
     /// The mean nanoseconds of a call, over all [`calls`](Self::calls).
     #[must_use]
     pub fn average_ns(&self) -> Option<f64> {
-        self.per_call(self.time.as_nanos() as u64)
+        self.per_call(self.nanoseconds()?)
     }
 
     /// The mean count of a call, for the chosen event at this position.
     #[must_use]
     pub fn average(&self, event: usize) -> Option<f64> {
-        self.per_call(self.events.get(event)?.estimate()?)
+        self.per_call(self.events().get(event)?.number()?)
+    }
+
+    /// How the calls' times are distributed. `None` without the option
+    /// [`histograms`](crate::Options::histograms), or if no call was measured.
+    #[must_use]
+    pub fn time_histogram(&self) -> Option<Histogram<'_, Duration>> {
+        self.histogram(0).map(Histogram::of_durations)
+    }
+
+    /// The same for the chosen event at this position.
+    #[must_use]
+    pub fn event_histogram(&self, event: usize) -> Option<Histogram<'_>> {
+        self.histogram(event.checked_add(1)?)
+    }
+
+    /// The totals less those of the scopes and regions inside. `None` without the option
+    /// [`self_cost`](crate::Options::self_cost), or if the site has never been hit.
+    ///
+    /// It is partial, and may then be too high or too low, if a call here or inside
+    /// [ended out of order](Self::out_of_order). A scope with `one_in` stays in its parent's self cost.
+    #[must_use]
+    pub fn self_cost(&self) -> Option<Cost> {
+        let details = self.details.as_ref()?;
+        let measures = details.self_costs.get(self.parts.self_cost.clone())?;
+        (!measures.is_empty()).then(|| Cost::new(details.timebase.rate, measures.iter().copied()))
+    }
+
+    /// The calls that took the most time, the slowest first. There are as many as the option
+    /// [`slowest`](crate::Options::slowest) asks for.
+    pub fn slowest(&self) -> impl Iterator<Item = Call> + Clone {
+        self.details.iter().flat_map(|details| {
+            let calls = details.measurements(self.parts.slowest.clone());
+            calls.map(|call| Call::new(self.site, &call, details.measures, &details.timebase))
+        })
+    }
+
+    /// The time is in nanoseconds here.
+    pub(crate) fn histogram(&self, measure: usize) -> Option<Histogram<'_>> {
+        let details = self.details.as_ref()?;
+        let summary = details.histograms.get(self.parts.histograms.clone())?.get(measure)?;
+        let rate = if measure == 0 { details.timebase.rate } else { Rate::ONE };
+        Histogram::new(summary, &details.buckets, rate)
+    }
+
+    /// `None` if every call was skipped, so that there is nothing to estimate from.
+    pub(crate) fn nanoseconds(&self) -> Option<u64> {
+        let is_unknown = self.skipped_calls != 0 && self.status == Status::NotCounted;
+        (!is_unknown).then_some(self.time.as_nanos() as u64)
+    }
+
+    pub(crate) fn is_hit(&self) -> bool {
+        (self.calls, self.unattached, self.unfinished) != (0, 0, 0)
     }
 
     fn per_call(&self, total: u64) -> Option<f64> {
@@ -97,26 +189,44 @@ impl ScopeTotals {
     }
 }
 
-/// Calls in which the event was not counted are estimated from the others.
-fn event_total(total: u64, counted: u64, missed: u64, scaled: u64) -> Value {
-    // A reset can leave a call's count in one report, and the note that it was counted in the next.
-    let counted = u128::from(counted.max(total.min(1)));
-    match u128::from(total).saturating_mul(counted + u128::from(missed)).checked_div(counted) {
-        None => Value::NotCounted,
-        Some(_) if missed == 0 && scaled == 0 => Value::Exact(total),
-        Some(estimate) => Value::Scaled(estimate.try_into().unwrap_or(u64::MAX)),
+impl Details {
+    pub(crate) fn words_in_a_call(&self) -> usize {
+        Measurement::HEAD + self.measures
     }
+
+    /// The calls in these of its words.
+    pub(crate) fn measurements(
+        &self,
+        words: Range<usize>,
+    ) -> impl Iterator<Item = Measurement> + Clone {
+        let mut rest = self.calls.get(words).unwrap_or_default();
+        core::iter::from_fn(move || {
+            let call;
+            (call, rest) = rest.split_at_checked(self.words_in_a_call())?;
+            Some(Measurement::from_words(call.iter().copied()))
+        })
+    }
+}
+
+/// A sum over all of a site's calls. Those in which the measure was not counted are estimated from the
+/// others. Unattached calls are not, since they may be nothing like the others.
+pub(crate) fn estimate(sum: u64, measure: &MeasureSums, sums: &Sums) -> Value {
+    // A reset can leave a call's count in one report, and the note that it was counted in the next.
+    let counted = u128::from(measure.counted.max(sum.min(1)));
+    let missed = u128::from(measure.missed) + u128::from(sums.skipped);
+    let status = if sums.unattached != 0 {
+        Status::Partial
+    } else if measure.is_estimated(sums) || sums.lacks_overhead {
+        Status::Scaled
+    } else {
+        Status::Exact
+    };
+    let whole = u128::from(sum).saturating_mul(counted + missed).checked_div(counted);
+    whole.map_or(Value::NotCounted, |whole| Value::with_status(whole, status))
 }
 
 impl BranchTotals {
-    pub(crate) fn new(site: &'static Site, sums: &Sums<u64>) -> Self {
-        Self { site, taken: sums.hits, not_taken: sums.other_hits, unattached: sums.unattached }
+    pub(crate) fn new(site: &'static Site, sums: &Sums) -> Self {
+        Self { site, taken: sums.taken, not_taken: sums.not_taken, unattached: sums.unattached }
     }
-}
-
-/// A site's sums since the last reset.
-pub(crate) fn sums_of(site: &Site, shared: &Shared, reset: bool) -> Option<Sums<u64>> {
-    let index = site.index_in(Site::all());
-    let threads = Block::all().filter_map(|block| block.sums(index));
-    Some(shared.baseline.get(index)?.gain_of(threads.chain(shared.unattached.get(index)), reset))
 }

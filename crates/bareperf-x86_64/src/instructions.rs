@@ -1,9 +1,8 @@
-//! `rdpmc`, `rdtsc`, `lfence`, and an unlocked `add`.
+//! `rdpmc`, `rdtsc` and `lfence`.
 
 #![allow(unsafe_code, reason = "the instructions themselves")]
 
 use core::arch::asm;
-use core::sync::atomic::AtomicU64;
 
 pub(crate) const FIXED: u32 = 1 << 30;
 const TOPDOWN_METRICS: u32 = 1 << 29;
@@ -77,15 +76,4 @@ pub fn timestamp() -> u64 {
     // SAFETY: Linux lets user space run `rdtsc`, unless the process itself gave that up. This is
     // not the `x86` crate's, which is not inlined.
     unsafe { core::arch::x86_64::_rdtsc() }
-}
-
-/// Adds to a word that only the calling thread writes. A signal handler cannot come between the
-/// load and the store, and there is no bus lock to pay for.
-#[inline(always)]
-pub fn add_from_one_thread(word: &AtomicU64, amount: u64) {
-    // SAFETY: an aligned load and store, each of which is atomic. Another writer could lose an
-    // update, but no more than that.
-    unsafe {
-        asm!("add qword ptr [{}], {}", in(reg) word.as_ptr(), in(reg) amount, options(nostack))
-    };
 }

@@ -11,10 +11,14 @@
 mod fast_read;
 mod hybrid_read;
 mod instructions;
+mod one_thread;
+mod stack;
 
 pub use fast_read::{read_count, read_counts, read_timed};
 pub use hybrid_read::{read_hybrid_count, read_hybrid_timed};
-pub use instructions::{Register, add_from_one_thread, fence, timestamp};
+pub use instructions::{Register, fence, timestamp};
+pub use one_thread::{add_from_one_thread, count_down, replace_from_one_thread, word_holds};
+pub use stack::call_on_stack;
 
 /// The register width of current Intel and AMD cores, for which the fast read is specialised.
 pub const USUAL_WIDTH: u16 = 48;

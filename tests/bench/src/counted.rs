@@ -4,6 +4,7 @@ use std::hint::black_box;
 use std::mem::MaybeUninit;
 
 use bareperf::{Event, Fixed, ThreadCounters};
+use bareperf_probe::Probes;
 use bareperf_rig::os;
 use bareperf_rig::workload::{nap, run_instructions};
 
@@ -82,8 +83,10 @@ pub(crate) fn run() -> Result {
     for events in 0..=bareperf_probe::MAX_EVENTS {
         // A process sets its probes up once.
         os::in_child(|| {
-            let (ruler, recorder) =
-                (Ruler::new().expect("a ruler"), subjects::recorder(&vec![EVENT; events]));
+            let (ruler, recorder) = (
+                Ruler::new().expect("a ruler"),
+                subjects::recorder(Probes::options(), &vec![EVENT; events]),
+            );
             ruler.count(
                 &format!("scope{events}"),
                 Role::Ours,
@@ -91,9 +94,29 @@ pub(crate) fn run() -> Result {
                 &Some(recorder.handle()),
             );
             if events == 2 {
+                ruler.count(
+                    "scope-skipped",
+                    Role::Ours,
+                    subjects::sampled_scope,
+                    &Some(recorder.handle()),
+                );
+                ruler.count(
+                    "probe-region2",
+                    Role::Ours,
+                    subjects::empty_probe_region,
+                    &Some(recorder.handle()),
+                );
                 bareperf_probe::attach_thread().expect("a second recorder");
                 ruler.count("short-scope2", Role::Ours, subjects::empty_short_scope, &());
             }
+            allocations::report_and_reset();
+        });
+    }
+    for (row, options) in subjects::OPTION_ROWS {
+        os::in_child(|| {
+            let ruler = Ruler::new().expect("a ruler");
+            let recorder = subjects::recorder(options, &[EVENT; 2]);
+            ruler.count(row, Role::Ours, subjects::empty_scope, &Some(recorder.handle()));
             allocations::report_and_reset();
         });
     }

@@ -1,6 +1,7 @@
 //! Instructions on x86_64, by single-stepping against the emulated PMU.
 
 use bareperf::{Event, Fixed, ThreadCounters};
+use bareperf_probe::Probes;
 use bareperf_rig::emulator::{Config, Cores, count_instructions, install, machine};
 use bareperf_rig::os;
 
@@ -100,7 +101,7 @@ pub(crate) fn run(peers: &dyn Peers) {
     });
     for events in 0..=bareperf_probe::MAX_EVENTS {
         on_fresh_machine(false, || {
-            let recorder = subjects::recorder(&vec![Event::CYCLES; events]);
+            let recorder = subjects::recorder(Probes::options(), &vec![Event::CYCLES; events]);
             step(
                 &format!("scope{events}"),
                 Role::Ours,
@@ -108,9 +109,31 @@ pub(crate) fn run(peers: &dyn Peers) {
                 &Some(recorder.handle()),
             );
             if events == 2 {
+                step(
+                    "scope-skipped",
+                    Role::Ours,
+                    subjects::sampled_scope,
+                    &Some(recorder.handle()),
+                );
+                step(
+                    "probe-region2",
+                    Role::Ours,
+                    subjects::empty_probe_region,
+                    &Some(recorder.handle()),
+                );
                 bareperf_probe::attach_thread()?;
                 step("short-scope2", Role::Ours, subjects::empty_short_scope, &());
             }
+            Ok(())
+        });
+    }
+    for (row, options) in subjects::OPTION_ROWS {
+        on_fresh_machine(false, || {
+            let recorder = subjects::recorder(options, &[Event::CYCLES; 2]);
+            let handle = Some(recorder.handle());
+            // A call that sets a new extreme, or is among the slowest, takes more. Few do.
+            let least = (0..50).map(|_| count_instructions(subjects::empty_scope, &handle)).min();
+            report(&format!("{row}-x86_64"), Role::Ours, "instructions", least.ok_or("no calls")?);
             Ok(())
         });
     }

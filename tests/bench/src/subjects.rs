@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use bareperf::{Count, Counter, Error, Event, Fence, Fixed, Group, Target, ThreadCounters};
-use bareperf_probe::{Recorder, RecorderRef};
+use bareperf_probe::{Options, Probes, Recorder, RecorderRef};
 
 use crate::allocations::charged;
 
@@ -51,6 +51,19 @@ pub(crate) fn empty_scope(recorder: &Option<RecorderRef>) -> MaybeUninit<()> {
     MaybeUninit::new(())
 }
 
+/// So rare that the call which is counted is not the one.
+#[inline(never)]
+pub(crate) fn sampled_scope(recorder: &Option<RecorderRef>) -> MaybeUninit<()> {
+    bareperf_probe::scope!(in *recorder, one_in = u32::MAX);
+    MaybeUninit::new(())
+}
+
+#[inline(never)]
+pub(crate) fn empty_probe_region(recorder: &Option<RecorderRef>) -> MaybeUninit<()> {
+    bareperf_probe::region!(in *recorder).end();
+    MaybeUninit::new(())
+}
+
 /// The short form, which finds the recorder in thread-local storage.
 #[inline(never)]
 pub(crate) fn empty_short_scope(_: &()) -> MaybeUninit<()> {
@@ -71,10 +84,17 @@ pub(crate) fn running(event: Event) -> Result<Counter, Error> {
     })
 }
 
+/// The rows for scopes with two events and some options.
+pub(crate) const OPTION_ROWS: [(&str, Options<'static>); 3] = [
+    ("scope2-histograms", Probes::options().histograms()),
+    ("scope2-self-cost", Probes::options().self_cost()),
+    ("scope2-all-options", Probes::options().histograms().self_cost().slowest(8).timeline(64)),
+];
+
 /// Sets the probes up, which a process can do once.
-pub(crate) fn recorder(events: &[Event]) -> Recorder {
+pub(crate) fn recorder(options: Options<'_>, events: &[Event]) -> Recorder {
     let recorder =
-        bareperf_probe::set_up(events).and_then(|()| Recorder::attach()).expect("a recorder");
+        options.events(events).set_up().and_then(|()| Recorder::attach()).expect("a recorder");
     assert!(recorder.handle().unavailable(0).is_none(), "the probe counts nothing");
     recorder
 }

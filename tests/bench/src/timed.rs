@@ -4,6 +4,8 @@ use std::sync::Barrier;
 use std::thread;
 
 use bareperf::{Event, Group, Target};
+use bareperf_probe::{Options, Probes};
+use bareperf_rig::os;
 use bareperf_rig::workload::cpu_time;
 
 use crate::allocations::{self, charged};
@@ -49,15 +51,27 @@ pub(crate) fn run(peers: &dyn Peers) -> Result {
     row("drain", drain::ours(false)?, drain::floor::<false>()?)?;
     row("drain-callchain", drain::ours(true)?, drain::floor::<true>()?)?;
 
-    charged(|| bareperf_probe::set_up(&[]).and_then(|()| bareperf_probe::attach_thread()))?;
-    let two_timestamps =
-        Contender::calling(Role::Floor, || [floors::timestamp(), floors::timestamp()]);
-    row(
-        "scope-time",
-        Contender::calling(Role::Ours, || subjects::empty_short_scope(&())),
-        two_timestamps,
-    )?;
-    allocations::report_and_reset();
+    let scope_row = |name: &str, options: Options<'_>| -> Result {
+        charged(|| options.set_up().and_then(|()| bareperf_probe::attach_thread()))?;
+        let ours = Contender::calling(Role::Ours, || subjects::empty_short_scope(&()));
+        row(
+            name,
+            ours,
+            Contender::calling(Role::Floor, || [floors::timestamp(), floors::timestamp()]),
+        )?;
+        allocations::report_and_reset();
+        Ok(())
+    };
+    // A process sets its probes up once.
+    os::in_child(|| {
+        scope_row("scope-histogram-time", Probes::options().histograms()).expect("a row")
+    });
+    os::in_child(|| {
+        bareperf_probe::set_up(&[SOFTWARE, Event::CYCLES, Event::INSTRUCTIONS]).expect("set-up");
+        let attach = || _ = bareperf_probe::attach_thread().expect("a recorder");
+        report("attach-stack", Role::Ours, "bytes", os::stack_taken_by(attach));
+    });
+    scope_row("scope-time", Probes::options())?;
 
     for threads in [1, 2, 64] {
         report(&format!("scope-threads-{threads}"), Role::Ours, "ns", on_one_site(threads));

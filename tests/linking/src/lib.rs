@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub use bareperf_probe;
 use bareperf_probe::{branch, scope};
 
 /// Generic, so that the program compiles it.
@@ -12,4 +13,9 @@ pub fn hit<T>(_: T) {
 /// No program calls this.
 pub fn unused() -> bool {
     branch!(true, "unused in a dependency")
+}
+
+/// Not generic, so that its site stays in this library.
+pub fn hit_here(recorder: bareperf_probe::RecorderRef) {
+    scope!(in recorder, "in the library");
 }

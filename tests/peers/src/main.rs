@@ -21,6 +21,7 @@ impl Peers for Crates {
             "drain" => drains::contenders(false),
             "drain-callchain" => drains::contenders(true),
             "scope-time" => Ok(scopes()),
+            "scope-histogram-time" => histograms(),
             _ => Err(format!("no peers for {row}").into()),
         }
     }
@@ -29,6 +30,17 @@ impl Peers for Crates {
     fn step(&self, row: &str) -> Result {
         reads::step(row)
     }
+}
+
+/// With one significant digit, which is the nearest to our precision.
+fn histograms() -> Result<Vec<Contender>> {
+    #[inline(never)]
+    fn record(histogram: &mut hdrhistogram::Histogram<u64>) {
+        let begin = std::time::Instant::now();
+        histogram.saturating_record(begin.elapsed().as_nanos() as u64);
+    }
+    let mut histogram = hdrhistogram::Histogram::new_with_max(u64::MAX, 1)?;
+    Ok(vec![Contender::calling(Role::Peer("hdrhistogram"), move || record(&mut histogram))])
 }
 
 fn scopes() -> Vec<Contender> {

@@ -11,18 +11,24 @@ pub struct Row {
     pub target: f64,
     /// For a deterministic row: today's figure, and some slack for other compilers.
     limit: Option<f64>,
+    /// Whether its figures are multiples of the floor's time.
+    is_ratio: bool,
 }
 
 const fn counted(name: &'static str, work: &'static str, target: u16, limit: u16) -> Row {
-    Row { name, work, target: target as f64, limit: Some(limit as f64) }
+    Row { name, work, target: target as f64, limit: Some(limit as f64), is_ratio: false }
 }
 
-/// Its figures are multiples of the floor's time.
+/// It depends on the machine, and has no floor.
+const fn measured(name: &'static str, work: &'static str, target: u32) -> Row {
+    Row { name, work, target: target as f64, limit: None, is_ratio: false }
+}
+
 const fn timed(name: &'static str, work: &'static str, target: f64) -> Row {
-    Row { name, work, target, limit: None }
+    Row { name, work, target, limit: None, is_ratio: true }
 }
 
-pub const ROWS: [Row; 16] = [
+pub const ROWS: [Row; 22] = [
     counted("read-x86_64", "One raw read", 18, 18),
     counted("read-aarch64", "One raw read", 22, 24),
     counted("read4-x86_64", "Four events", 56, 60),
@@ -31,8 +37,14 @@ pub const ROWS: [Row; 16] = [
     counted("read2-hybrid-x86_64", "Two events on a hybrid CPU", 70, 70),
     counted("scaled-hybrid-x86_64", "One event with its times on a hybrid CPU", 80, 80),
     counted("region2-x86_64", "An empty region, two events", 64, 66),
-    counted("scope2-x86_64", "An empty scope, two events", 110, 120),
+    counted("scope2-x86_64", "An empty scope, two events", 100, 104),
+    counted("scope2-histograms-x86_64", "The same, with histograms", 150, 156),
+    counted("scope-skipped-x86_64", "A call that is not the one in N", 15, 16),
     timed("scope-time", "A scope, time alone", 1.5),
+    timed("scope-histogram-time", "A scope, time alone, with a histogram", 1.4),
+    measured("probe-memory", "10,000 sites on 64 threads", 16_000_000),
+    measured("attach-stack", "Attaching a thread", 4096),
+    measured("set-up-time", "Setting the probes up", 200),
     timed("syscall-read", "read(2), one event", 1.03),
     timed("syscall-group4", "read(2), four events", 1.03),
     timed("drain", "One sample", 2.0),
@@ -47,7 +59,7 @@ impl Row {
     }
 
     pub fn is_ratio(&self) -> bool {
-        self.limit.is_none()
+        self.is_ratio
     }
 }
 

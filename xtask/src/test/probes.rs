@@ -11,7 +11,7 @@ use super::suite::Depth;
 use crate::arch::Arch;
 use crate::build;
 use crate::provision::{cargo_for, promtool};
-use crate::shell::Run;
+use crate::shell::{Run, workspace};
 
 const PLACE: &str = "host, probes";
 
@@ -41,6 +41,15 @@ pub fn run(report: &mut Report, depth: Depth) -> Result<()> {
             );
         }
     }
+    report.check(PLACE, "a Rust dylib", with_a_dylib);
+    report.check(PLACE, "the environment, without std", || {
+        let file = tempfile::Builder::new().suffix(".csv").tempfile()?;
+        let mut program = Command::new(linking("dev", "from_env", &["--features=enabled"])?);
+        program.env("BAREPERF_EVENTS", "dummy").env("BAREPERF_REPORT", file.path()).read()?;
+        let text = fs::read_to_string(&file)?;
+        ensure!(text.contains("\"written at exit\"") && text.contains(",total,\"dummy"), "{text}");
+        Ok(())
+    });
     let program = linking("lto", "compiled_out", &[])?;
     ensure!(
         !contains(&fs::read(&program)?, "VANISHES"),
@@ -53,7 +62,7 @@ pub fn run(report: &mut Report, depth: Depth) -> Result<()> {
     let metrics = tempfile::NamedTempFile::new()?;
     let text = example("probes")?.arg("--format=prometheus").read()?;
     ensure!(
-        text.contains("bareperf_stall_silence_seconds{"),
+        text.contains("bareperf_stall_silence_seconds{") && text.contains("_seconds_bucket{"),
         "the example left out a kind of probe"
     );
     fs::write(&metrics, text)?;
@@ -69,6 +78,34 @@ pub fn run(report: &mut Report, depth: Depth) -> Result<()> {
         Err(why) => report.not_run("promtool", &why),
     }
     Ok(())
+}
+
+/// Cargo cannot link a crate as a dylib for one program alone, so rustc links that program.
+fn with_a_dylib() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let dependencies = workspace().join("target/debug/deps");
+    let library = [
+        "rustc",
+        "--package=bareperf-linking",
+        "--lib",
+        "--crate-type=dylib",
+        "--features=enabled",
+    ];
+    let mut cargo = cargo_for(Arch::HOST)?;
+    cargo.args(library).arg("--target-dir").arg(workspace().join("target"));
+    cargo.args(["--", "-Cprefer-dynamic"]).read()?;
+    let mut rustc = Command::new("rustc");
+    rustc.args(["--edition=2024", "-Cprefer-dynamic", "--out-dir"]).arg(folder.path());
+    rustc.arg(workspace().join("tests/linking/src/bin/with_dylib.rs")).arg("-L").arg(&dependencies);
+    rustc
+        .arg(format!(
+            "--extern=bareperf_linking={}/../libbareperf_linking.so",
+            dependencies.display()
+        ))
+        .read()?;
+    let standard = Command::new("rustc").args(["--print", "target-libdir"]).read()?;
+    let search = format!("{0}:{0}/..:{1}", dependencies.display(), standard.trim());
+    Command::new(folder.path().join("with_dylib")).env("LD_LIBRARY_PATH", search).read().map(drop)
 }
 
 fn contains(bytes: &[u8], text: &str) -> bool {

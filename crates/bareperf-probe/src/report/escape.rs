@@ -49,7 +49,8 @@ pub(super) fn prometheus(text: impl Display) -> impl Display {
     }))
 }
 
-pub(super) fn terminal(text: impl Display) -> impl Display {
+/// With its control characters escaped.
+pub(crate) fn on_one_line(text: impl Display) -> impl Display {
     escaped(text, |letter, _, out| {
         if letter.is_control() {
             write!(out, "{}", letter.escape_default())

@@ -4,54 +4,74 @@ use core::fmt::{self, Formatter};
 
 use super::Report;
 use super::escape::json;
-use super::rows::{Figure, Kind, Row, each_row, or};
+use super::schema::{Datum, or};
+use super::sections::{Kept, Row, Section};
 
 pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
-    for (position, kind) in Kind::ALL.into_iter().enumerate() {
-        write!(
-            out,
-            "{}\n  \"{}\": [",
-            if position == 0 { "{" } else { "," },
-            kind.singular_and_plural().1
-        )?;
-        let mut separator = "";
-        each_row(report, kind, &mut |row| {
-            write!(out, "{}\n    ", core::mem::replace(&mut separator, ","))?;
-            object(report, kind, row, out)
-        })?;
-        out.write_str(if separator.is_empty() { "]" } else { "\n  ]" })?;
+    let mut opening = "{";
+    for section in Section::all(report) {
+        write!(out, "{}\n  ", core::mem::replace(&mut opening, ","))?;
+        array(&section, out)?;
     }
     out.write_str("\n}\n")
 }
 
-fn object(report: &Report, kind: Kind, row: &Row<'_>, out: &mut Formatter<'_>) -> fmt::Result {
-    write!(out, "{{\"name\": {}, \"index\": {}", json(row.name), row.index)?;
-    if let Some(site) = row.site {
-        let (function, file, line) = (json(site.function()), json(site.file()), site.line());
-        write!(out, ", \"function\": {function}, \"file\": {file}, \"line\": {line}")?;
+/// A section's name and its rows, as one member of an object.
+pub(super) fn array(section: &Section<'_>, out: &mut Formatter<'_>) -> fmt::Result {
+    let [_, name, _] = section.kind.names();
+    write!(out, "\"{name}\": [")?;
+    let figures = section.figures();
+    let mut separator = "";
+    section.each_row(&mut |row| {
+        write!(out, "{}\n    ", core::mem::replace(&mut separator, ","))?;
+        object(section, &figures, row, out)
+    })?;
+    out.write_str(if separator.is_empty() { "]" } else { "\n  ]" })
+}
+
+fn object(
+    section: &Section<'_>,
+    figures: &[Kept],
+    row: &Row<'_>,
+    out: &mut Formatter<'_>,
+) -> fmt::Result {
+    write!(out, "{{\"name\": {}, \"index\": {}", json(row.labels.name), row.labels.index)?;
+    if let Some(site) = row.labels.site {
+        write!(out, ", \"function\": {}, \"file\": {}", json(site.function()), json(site.file()))?;
+        write!(out, ", \"line\": {}", site.line())?;
+        if let Some(key) = site.key {
+            write!(out, ", \"key\": {}", json(key))?;
+        }
     }
-    if kind.has_thread() {
-        write!(out, ", \"thread\": {}", or(row.thread, "null"))?;
+    if section.kind.has_thread() {
+        write!(out, ", \"thread\": {}", or(row.labels.thread, "null"))?;
     }
-    for Figure { name, value, status } in row.figures {
-        write!(out, ", \"{name}\": {}", or(*value, "null"))?;
-        status.map_or(Ok(()), |status| write!(out, ", \"{name}_status\": \"{status}\""))?;
+    for figure in figures.iter().filter(|figure| !figure.about.is_for_each_event) {
+        member(row, figure, 0, out)?;
     }
-    if kind == Kind::Scope {
-        events(report, row, out)?;
+    if figures.iter().any(|figure| figure.about.is_for_each_event) {
+        out.write_str(", \"events\": [")?;
+        for event in 0..section.report.events.len() {
+            let separator = if event == 0 { "" } else { ", " };
+            write!(out, "{separator}{{\"event\": {}", json(section.report.event_name(event)))?;
+            for figure in figures.iter().filter(|figure| figure.about.is_for_each_event) {
+                member(row, figure, event, out)?;
+            }
+            write!(out, ", \"narrowed\": {}}}", section.report.is_narrowed(event))?;
+        }
+        out.write_str("]")?;
     }
     out.write_str("}")
 }
 
-fn events(report: &Report, row: &Row<'_>, out: &mut Formatter<'_>) -> fmt::Result {
-    out.write_str(", \"events\": [")?;
-    for (event, (value, average)) in row.events.iter().enumerate() {
-        let (separator, name) =
-            (if event == 0 { "" } else { ", " }, json(report.event_name(event)));
-        let (total, average) = (or(value.estimate(), "null"), or(*average, "null"));
-        let (status, narrowed) = (value.status(), report.is_narrowed(event));
-        write!(out, "{separator}{{\"event\": {name}, \"total\": {total}, \"average\": {average}")?;
-        write!(out, ", \"status\": \"{status}\", \"narrowed\": {narrowed}}}")?;
+fn member(row: &Row<'_>, figure: &Kept, event: usize, out: &mut Formatter<'_>) -> fmt::Result {
+    let Some(name) = figure.about.name else { return Ok(()) };
+    let entry = row.entry(figure, event);
+    if !matches!(entry.datum, Datum::LeftOut) {
+        write!(out, ", \"{name}\": {}", entry.for_programs("null", json))?;
     }
-    out.write_str("]")
+    if let Some((name, status)) = figure.about.status_name.zip(entry.status) {
+        write!(out, ", \"{name}\": \"{status}\"")?;
+    }
+    Ok(())
 }

@@ -1,28 +1,37 @@
 //! Gathering everything for output.
 
+mod aligned;
+mod buffered;
 mod csv;
 mod escape;
+mod figures;
+mod gather;
 mod json;
 mod ordinals;
 mod prometheus;
-mod rows;
+mod schema;
+mod sections;
 mod table;
+mod trace;
 
-use core::cmp::Reverse;
 use core::fmt::{self, Write};
-use core::sync::atomic::Ordering::Relaxed;
+use core::ops::Range;
 
-use bareperf::{FdRef, NamedEvent, Tid};
-use bareperf_linux::heap::heap_sort;
-use bareperf_linux::{MappedVec, write_all};
-use ordinals::ordinals;
+use bareperf::{Error, FdRef, MAX_EVENTS, NamedEvent, Tid};
+use bareperf_linux::{MappedArc, MappedVec};
+pub(crate) use buffered::Buffered;
+pub(crate) use escape::on_one_line;
+use gather::{Listed, gather};
 
-use crate::recorder::NARROWED;
-use crate::setup::SHARED;
+use crate::store::Shape;
+use crate::totals::Details;
 use crate::{
-    BranchTotals, Entry, History, ProbeError, ScopeTotals, Site, SiteKind, Stall, TallySnapshot,
-    totals,
+    BranchTotals, Call, Entry, History, Overhead, ProbeError, ScopeTotals, Site, Stall,
+    TallySnapshot, registry,
 };
+
+/// Whether an event is narrowed. If it was missed, why, and on how many threads it did not open.
+type Finding = (bool, Option<(Error, u64)>);
 
 /// How a [`Report`] is written. In each, a label stays text whatever it holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,6 +45,8 @@ pub enum Format {
     Csv,
     /// Prometheus's text format. Its counters expect reports that never reset.
     Prometheus,
+    /// Trace-event JSON for Perfetto, with the calls of the [timeline](Report::timeline).
+    Trace,
 }
 
 /// The totals of every site at one moment, and any tallies, history and stalls added to it.
@@ -44,11 +55,19 @@ pub enum Format {
 #[derive(Debug, Default)]
 pub struct Report {
     events: &'static [NamedEvent],
-    narrowed: u8,
+    findings: heapless::Vec<Finding, MAX_EVENTS>,
+    /// `None` before set-up.
+    shape: Option<Shape>,
+    overhead: Option<Overhead>,
     scopes: MappedVec<ScopeTotals>,
     branches: MappedVec<BranchTotals>,
-    /// In the order of [`Site::all`].
+    sites: MappedVec<Listed>,
+    /// In the order of `sites`.
     site_ordinals: MappedVec<usize>,
+    details: Option<MappedArc<Details>>,
+    /// Among the calls of the details.
+    timeline: Range<usize>,
+    lost_calls: u64,
     tallies: MappedVec<TallySnapshot>,
     entries: MappedVec<Entry>,
     /// How many entries each thread is missing. With no thread, those that were refused.
@@ -59,10 +78,12 @@ pub struct Report {
 impl Report {
     /// The totals since set-up or the last reset. Threads may go on running.
     ///
+    /// The first report may take 5 ms, to measure the rate of the clock.
+    ///
     /// # Errors
     /// If there is no memory.
     pub fn take() -> Result<Self, ProbeError> {
-        Self::gather(false)
+        gather(false).map_err(ProbeError::no_memory)
     }
 
     /// The same, and resets them. Each concurrent hit lands in this report or the next.
@@ -70,37 +91,7 @@ impl Report {
     /// # Errors
     /// If there is no memory. Nothing is reset then.
     pub fn take_and_reset() -> Result<Self, ProbeError> {
-        Self::gather(true)
-    }
-
-    fn gather(reset: bool) -> Result<Self, ProbeError> {
-        let shared = SHARED.get();
-        let line_of = |site: &Site| (site.kind() == SiteKind::Scope, site.line(), site.file());
-        let mut report = Self {
-            events: shared.map_or(&[], |shared| shared.events),
-            narrowed: NARROWED.load(Relaxed),
-            site_ordinals: ordinals(Site::all(), line_of)?,
-            ..Self::default()
-        };
-        // All the memory comes first, so that a failure loses no totals.
-        let scopes = Site::all().iter().filter(|site| site.kind() == SiteKind::Scope).count();
-        report.scopes.reserve(scopes).map_err(ProbeError::no_memory)?;
-        report.branches.reserve(Site::all().len() - scopes).map_err(ProbeError::no_memory)?;
-        for site in Site::all() {
-            let sums =
-                shared.and_then(|shared| totals::sums_of(site, shared, reset)).unwrap_or_default();
-            let pushed = match site.kind() {
-                SiteKind::Scope => report.scopes.push(ScopeTotals::new(site, &sums, shared)),
-                SiteKind::Branch => report.branches.push(BranchTotals::new(site, &sums)),
-            };
-            pushed.map_err(ProbeError::no_memory)?;
-        }
-        let place = |site: &'static Site| (site.file(), site.line());
-        heap_sort(&mut report.scopes, |scope| (Reverse(scope.time), place(scope.site)));
-        heap_sort(&mut report.branches, |branch| {
-            (Reverse(branch.taken.wrapping_add(branch.not_taken)), place(branch.site))
-        });
-        Ok(report)
+        gather(true).map_err(ProbeError::no_memory)
     }
 
     /// Adds tallies, such as those of [`Tallies::snapshot`](crate::Tallies::snapshot).
@@ -111,10 +102,7 @@ impl Report {
         &mut self,
         tallies: impl IntoIterator<Item = TallySnapshot>,
     ) -> Result<(), ProbeError> {
-        tallies
-            .into_iter()
-            .try_for_each(|tally| self.tallies.push(tally))
-            .map_err(ProbeError::no_memory)
+        self.tallies.extend(tallies).map_err(ProbeError::no_memory)
     }
 
     /// Adds a history's entries, and the numbers of those that are missing.
@@ -149,11 +137,49 @@ impl Report {
         self.events
     }
 
+    /// The position of the first event that has this name, as in `page-faults:u`. Use it where the
+    /// environment may have chosen the events.
+    #[must_use]
+    pub fn position_of(&self, event: &str) -> Option<usize> {
+        self.events.iter().position(|named| named.name() == event)
+    }
+
     /// Whether the event at this position counts only user space on some thread, for lack of
     /// permission. Its name is then written with `:u`.
     #[must_use]
     pub fn is_narrowed(&self, event: usize) -> bool {
-        event < self.events.len() && self.narrowed >> (event % 8) & 1 == 1
+        self.findings.get(event).is_some_and(|(is_narrowed, _)| *is_narrowed)
+    }
+
+    /// Why the event at this position was not counted in some calls or on some threads, if so. It is the
+    /// first such reason since set-up.
+    #[must_use]
+    pub fn unavailable(&self, event: usize) -> Option<Error> {
+        self.findings.get(event)?.1.map(|(why, _)| why)
+    }
+
+    /// What measuring costs. `None` until a thread has attached.
+    #[must_use]
+    pub fn overhead(&self) -> Option<&Overhead> {
+        self.overhead.as_ref()
+    }
+
+    /// The calls that the option [`timeline`](crate::Options::timeline) has kept: thread by thread, and
+    /// in the order in which they ended.
+    pub fn timeline(&self) -> impl Iterator<Item = Call> + Clone {
+        self.details.iter().flat_map(|details| {
+            details.measurements(self.timeline.clone()).filter_map(|call| {
+                let site = self.sites.get(self.listed(call.site)?)?.site;
+                Some(Call::new(site, &call, details.measures, &details.timebase))
+            })
+        })
+    }
+
+    /// How many measured calls are missing from the [`timeline`](Self::timeline), because later ones
+    /// took their places.
+    #[must_use]
+    pub fn lost_from_timeline(&self) -> u64 {
+        self.lost_calls
     }
 
     /// Every scope, the one with the most time first.
@@ -168,16 +194,17 @@ impl Report {
         &self.branches
     }
 
-    /// The first scope that is shown under this name: its label, or with none its function's path.
+    /// The first scope that is shown under this name: its label, or with none its function's path. A key
+    /// follows in brackets, as in `alloc[small]`. If several have the name, it is the one with the most time.
     #[must_use]
     pub fn scope(&self, name: &str) -> Option<&ScopeTotals> {
-        self.scopes.iter().find(|scope| scope.site.name() == name)
+        self.scopes.iter().find(|scope| scope.site.is_named(name))
     }
 
     /// The same for a branch.
     #[must_use]
     pub fn branch(&self, name: &str) -> Option<&BranchTotals> {
-        self.branches.iter().find(|branch| branch.site.name() == name)
+        self.branches.iter().find(|branch| branch.site.is_named(name))
     }
 
     /// The report as text, for `write!` to any [`fmt::Write`].
@@ -188,6 +215,7 @@ impl Report {
             Format::Json => json::write(self, out),
             Format::Csv => csv::write(self, out),
             Format::Prometheus => prometheus::write(self, out),
+            Format::Trace => trace::write(self, out),
         })
     }
 
@@ -200,42 +228,24 @@ impl Report {
         fd: impl Into<FdRef<'fd>>,
         format: Format,
     ) -> Result<(), ProbeError> {
-        let mut out = Buffered { fd: fd.into(), buffer: heapless::Vec::new(), result: Ok(()) };
-        // A failure is in `result`.
-        let _ = write!(out, "{}", self.display(format)).and_then(|()| out.flush());
-        out.result
+        Buffered::write_all(fd.into().as_raw_fd(), |out| write!(out, "{}", self.display(format)))
+            .map_err(|errno| ProbeError::Write { errno: errno.get() })
     }
 
     fn event_name(&self, event: usize) -> impl fmt::Display + Copy + use<> {
-        rows::EventName(
+        sections::EventName(
             self.events.get(event).map_or("", NamedEvent::name),
             self.is_narrowed(event),
         )
     }
-}
 
-struct Buffered<'fd> {
-    fd: FdRef<'fd>,
-    buffer: heapless::Vec<u8, 1024>,
-    result: Result<(), ProbeError>,
-}
-
-impl Buffered<'_> {
-    fn flush(&mut self) -> fmt::Result {
-        self.result = write_all(self.fd.as_raw_fd(), &self.buffer)
-            .map_err(|errno| ProbeError::Write { errno: errno.get() });
-        self.buffer.clear();
-        self.result.map_err(|_| fmt::Error)
+    /// The position in `sites` of the one whose id has this index.
+    fn listed(&self, id: usize) -> Option<usize> {
+        self.sites.binary_search_by_key(&id, |listed| listed.id).ok()
     }
-}
 
-impl Write for Buffered<'_> {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        text.bytes().try_for_each(|byte| {
-            if self.buffer.is_full() {
-                self.flush()?;
-            }
-            self.buffer.push(byte).map_err(|_| fmt::Error)
-        })
+    fn ordinal(&self, site: &'static Site) -> usize {
+        let position = self.listed(registry::index_of(site));
+        position.and_then(|position| self.site_ordinals.get(position)).copied().unwrap_or(0)
     }
 }

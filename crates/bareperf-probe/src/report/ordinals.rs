@@ -1,20 +1,17 @@
 //! Numbering the rows that nothing else tells apart.
 
-use bareperf_linux::MappedVec;
 use bareperf_linux::heap::heap_sort;
-
-use crate::ProbeError;
+use bareperf_linux::{Errno, MappedVec};
 
 /// For each item, how many earlier ones have the same key. Unlike a position, this stays the same
 /// when other items come or go, so a metric keeps its labels.
 pub(super) fn ordinals<'a, T, K: Ord>(
     items: &'a [T],
     key: impl Fn(&'a T) -> K,
-) -> Result<MappedVec<usize>, ProbeError> {
+) -> Result<MappedVec<usize>, Errno> {
     let (mut order, mut ordinals) = (MappedVec::new(), MappedVec::new());
-    (0..items.len())
-        .try_for_each(|position| order.push(position).and_then(|()| ordinals.push(0)))
-        .map_err(ProbeError::no_memory)?;
+    order.extend(0..items.len())?;
+    ordinals.extend(items.iter().map(|_| 0))?;
     let key_at = |position: &usize| items.get(*position).map(&key);
     heap_sort(&mut order, |position| (key_at(position), *position));
     let mut ordinal = 0;

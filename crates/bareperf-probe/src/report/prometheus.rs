@@ -3,134 +3,131 @@
 use core::fmt::{self, Display, Formatter};
 
 use super::Report;
-use super::escape::prometheus as label;
-use super::rows::{Kind, Number, Row, each_row};
+use super::escape::prometheus as quoted;
+use super::schema::{Datum, Metric, Unit};
+use super::sections::{Kept, Labels, Section};
+use crate::Histogram;
 
-/// The kind of row, its figure, the metric's name and its help. Counters end in `_total`.
-const METRICS: [(Kind, &str, &str, &str); 14] = [
-    (Kind::Scope, "calls", "scope_calls_total", "Calls of a scope on attached threads."),
-    (
-        Kind::Scope,
-        "recursive_calls",
-        "scope_recursive_calls_total",
-        "Those calls that came inside another, and added no time or events.",
-    ),
-    (
-        Kind::Scope,
-        "unattached",
-        "scope_unattached_total",
-        "Calls of a scope on other threads, which were not measured.",
-    ),
-    (Kind::Scope, "time_ns", "scope_seconds_total", "Wall-clock time inside a scope."),
-    (Kind::Branch, "taken", "branch_taken_total", "Times that a condition was true."),
-    (Kind::Branch, "not_taken", "branch_not_taken_total", "Times that a condition was false."),
-    (
-        Kind::Branch,
-        "unattached",
-        "branch_unattached_total",
-        "Hits of a branch on threads that are not attached.",
-    ),
-    (Kind::Tally, "increments", "tally_increments_total", "The total added to a tally."),
-    (Kind::Tally, "decrements", "tally_decrements_total", "The total taken from a tally."),
-    (Kind::Tally, "level", "tally_level", "The running level of a tally."),
-    (Kind::Tally, "peak", "tally_peak", "The highest level of a tally."),
-    (
-        Kind::History,
-        "timestamp_ns",
-        "history_entry_timestamp_seconds",
-        "When an entry was recorded, by the monotonic clock.",
-    ),
-    (
-        Kind::HistoryGap,
-        "entries",
-        "history_missing_entries",
-        "Entries that were overwritten or refused.",
-    ),
-    (Kind::Stall, "silence_ns", "stall_silence_seconds", "How long a task had set no status."),
-];
+/// Each bucket is a series, so there are few, and the same ones in every process and at every scrape.
+const BUCKETS: u32 = 20;
 
-/// An estimate can fall, which a server would take for a counter's restart. So it is a gauge.
-const EVENT_METRICS: [(bool, &str, &str); 2] = [
-    (true, "scope_events_total", "Events inside a scope, where all were counted."),
-    (false, "scope_events_estimate", "Events inside a scope, where only some were counted."),
-];
-
-/// Writes a metric's heading before its first sample, if it has any.
-struct Metric<'a, 'f> {
-    out: &'a mut Formatter<'f>,
-    name: &'static str,
-    help: Option<&'static str>,
-}
-
-impl Metric<'_, '_> {
-    fn sample(
-        &mut self,
-        row: &Row<'_>,
-        more_labels: impl Display,
-        value: impl Display,
-    ) -> fmt::Result {
-        let Self { out, name, help } = self;
-        if let Some(help) = help.take() {
-            let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-            writeln!(out, "# HELP bareperf_{name} {help}\n# TYPE bareperf_{name} {kind}")?;
-        }
-        write!(out, "bareperf_{name}{{name={},index=\"{}\"", label(row.name), row.index)?;
-        if let Some(site) = row.site {
-            write!(
-                out,
-                ",function={},file={},line=\"{}\"",
-                label(site.function()),
-                label(site.file()),
-                site.line()
-            )?;
-        }
-        row.thread.map_or(Ok(()), |thread| write!(out, ",thread=\"{thread}\""))?;
-        writeln!(out, "{more_labels}}} {value}")
+/// 10 ns, 30 ns, 100 ns and so on to 30 s. Or 0, 3, 15 and so on, each of which ends one of our buckets.
+fn upper_bound(unit: Unit, bucket: u32) -> u64 {
+    match unit {
+        Unit::Nanoseconds => 10u64.pow(1 + bucket / 2) * if bucket % 2 == 1 { 3 } else { 1 },
+        Unit::Plain => 4u64.pow(bucket) - 1,
     }
 }
 
 pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
-    for (kind, figure, name, help) in METRICS {
-        let mut metric = Metric { out, name, help: Some(help) };
-        each_row(report, kind, &mut |row| match row
-            .figures
-            .iter()
-            .find(|each| each.name == figure)
-            .and_then(|each| each.value)
-        {
-            Some(Number::Whole(nanoseconds)) if figure.ends_with("_ns") => {
-                metric.sample(row, "", nanoseconds as f64 / 1e9)
+    for section in Section::all(report) {
+        for figure in &section.figures() {
+            let metrics = [(figure.about.metric, false), (figure.about.estimate_metric, true)];
+            for (metric, is_for_estimates) in metrics {
+                if let Some(metric) = metric {
+                    family(&section, figure, metric, is_for_estimates, out)?;
+                }
             }
-            value => value.map_or(Ok(()), |value| metric.sample(row, "", value)),
-        })?;
+        }
     }
-    let event = |position: usize| label(report.event_name(position));
-    for (is_exact, name, help) in EVENT_METRICS {
-        let mut totals = Metric { out, name, help: Some(help) };
-        each_row(report, Kind::Scope, &mut |row| {
-            row.events.iter().enumerate().try_for_each(|(position, (value, _))| {
-                let labels = format_args!(",position=\"{position}\",event={}", event(position));
-                let total = value.estimate().filter(|_| value.exact().is_some() == is_exact);
-                total.map_or(Ok(()), |total| totals.sample(row, labels, total))
-            })
-        })?;
-    }
-    let mut statuses = Metric {
-        out,
-        name: "scope_event_status",
-        help: Some("Whether an event's total is exact, scaled or not counted."),
-    };
-    each_row(report, Kind::Scope, &mut |row| {
-        row.events.iter().enumerate().try_for_each(|(position, (value, _))| {
-            statuses.sample(
-                row,
-                format_args!(
-                    ",position=\"{position}\",event={},status=\"{}\"",
-                    event(position),
-                    value.status()
-                ),
-                1,
-            )
-        })
+    Ok(())
+}
+
+/// All of one metric's samples. It has a heading only if there are any.
+fn family(
+    section: &Section<'_>,
+    figure: &Kept,
+    Metric { name, help }: Metric,
+    is_for_estimates: bool,
+    out: &mut Formatter<'_>,
+) -> fmt::Result {
+    let mut needs_heading = true;
+    section.each_row(&mut |row| {
+        for event in section.events_of(figure) {
+            let entry = row.entry(figure, event);
+            let kind = match entry.datum {
+                _ if entry.is_estimate != is_for_estimates => continue,
+                Datum::LeftOut | Datum::Absent | Datum::Unavailable => continue,
+                Datum::Histogram(_) => "histogram",
+                _ if name.ends_with("_total") => "counter",
+                _ => "gauge",
+            };
+            if core::mem::take(&mut needs_heading) {
+                writeln!(out, "# HELP bareperf_{name} {help}\n# TYPE bareperf_{name} {kind}")?;
+            }
+            let event = figure.about.is_for_each_event.then_some(event);
+            let labels = &labels(section.report, row.labels, event);
+            Series { name, labels, unit: figure.about.unit }.write(entry.datum, out)?;
+        }
+        Ok(())
     })
+}
+
+fn labels(report: &Report, row: Labels<'_>, event: Option<usize>) -> impl Display {
+    fmt::from_fn(move |out| {
+        write!(out, "name={},index=\"{}\"", quoted(row.name), row.index)?;
+        if let Some(site) = row.site {
+            write!(out, ",function={},file={}", quoted(site.function()), quoted(site.file()))?;
+            write!(out, ",line=\"{}\"", site.line())?;
+            if let Some(key) = site.key {
+                write!(out, ",key={}", quoted(key))?;
+            }
+        }
+        if let Some(thread) = row.thread {
+            write!(out, ",thread=\"{thread}\"")?;
+        }
+        if let Some(position) = event {
+            write!(out, ",position=\"{position}\",event={}", quoted(report.event_name(position)))?;
+        }
+        Ok(())
+    })
+}
+
+struct Series<'a> {
+    name: &'static str,
+    labels: &'a dyn Display,
+    unit: Unit,
+}
+
+impl Series<'_> {
+    fn write(&self, datum: Datum<'_>, out: &mut Formatter<'_>) -> fmt::Result {
+        let Self { name, labels, .. } = self;
+        match datum {
+            Datum::LeftOut | Datum::Absent | Datum::Unavailable => Ok(()),
+            Datum::Whole(number) => {
+                writeln!(out, "bareperf_{name}{{{labels}}} {}", self.in_unit(number))
+            }
+            Datum::Real(number) => writeln!(out, "bareperf_{name}{{{labels}}} {number}"),
+            Datum::Flag(flag) => writeln!(out, "bareperf_{name}{{{labels}}} {}", u8::from(flag)),
+            Datum::Status(status) => {
+                writeln!(out, "bareperf_{name}{{{labels},status=\"{status}\"}} 1")
+            }
+            Datum::Reason(reason) => {
+                writeln!(out, "bareperf_{name}{{{labels},reason={}}} 1", quoted(reason))
+            }
+            Datum::Histogram(histogram) => self.histogram(&histogram, out),
+        }
+    }
+
+    fn histogram(&self, histogram: &Histogram<'_>, out: &mut Formatter<'_>) -> fmt::Result {
+        let Self { name, labels, unit } = *self;
+        for bound in (0..BUCKETS).map(|bucket| upper_bound(unit, bucket)) {
+            let calls = histogram.calls_up_to(bound);
+            writeln!(
+                out,
+                "bareperf_{name}_bucket{{{labels},le=\"{}\"}} {calls}",
+                self.in_unit(bound.into())
+            )?;
+        }
+        writeln!(out, "bareperf_{name}_bucket{{{labels},le=\"+Inf\"}} {}", histogram.count())?;
+        writeln!(out, "bareperf_{name}_sum{{{labels}}} {}", self.in_unit(histogram.sum().into()))?;
+        writeln!(out, "bareperf_{name}_count{{{labels}}} {}", histogram.count())
+    }
+
+    fn in_unit(&self, number: i128) -> impl Display {
+        fmt::from_fn(move |out| match self.unit {
+            Unit::Nanoseconds => write!(out, "{}", number as f64 / 1e9),
+            Unit::Plain => write!(out, "{number}"),
+        })
+    }
 }

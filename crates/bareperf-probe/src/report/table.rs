@@ -1,184 +1,220 @@
-//! Aligned columns, for people. Names come last, so that no text can upset the columns.
+//! Aligned columns, for people.
 
-use core::fmt::{self, Display, Formatter, Write};
+use core::cell::Cell;
+use core::fmt::{self, Display, Formatter};
 
-use bareperf::Value;
+use bareperf::Status;
 
 use super::Report;
-use super::escape::terminal;
-use super::rows::or;
-use crate::{MAX_EVENTS, ScopeTotals, Site};
+use super::aligned::{Cells, aligned};
+use super::escape::on_one_line;
+use super::figures::{MAX_CELLS, ScopeRow};
+use super::schema::{Column, Datum, Entry, Place, Style, or};
+use super::sections::{Kept, Kind, Labels, Row, Section};
 
-const MAX_COLUMNS: usize = 6 + 2 * MAX_EVENTS;
+/// One column: a figure, and the event whose it is.
+type Shown<'a> = (&'a Kept, Column, usize);
 
-/// Takes a line's cells, and then its name.
-type Line<'a> = &'a mut dyn FnMut(Option<&dyn Display>, Option<&dyn Display>) -> fmt::Result;
+struct Tables<'a, 'f> {
+    out: &'a mut Formatter<'f>,
+    separator: &'static str,
+    /// Whether a number has been marked as scaled, and as partial.
+    marks: &'a [Cell<bool>; 2],
+}
 
-struct Width(usize);
+pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
+    let mut tables = Tables { out, separator: "", marks: &Default::default() };
+    for section in Section::all(report).filter(|section| section.any(is_listed)) {
+        let figures = section.figures();
+        if section.kind != Kind::Unavailable {
+            tables.of_rows(&section, &figures)?;
+            tables.of_events(&section, &figures)?;
+        }
+    }
+    tables.notes(report)
+}
 
-impl Write for Width {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0 += text.chars().count();
+/// A probe may have hundreds of keys, so those with no call are left out.
+fn is_listed(row: &Row<'_>) -> bool {
+    row.labels.is_hit || row.labels.site.is_none_or(|site| site.key.is_none())
+}
+
+impl Tables<'_, '_> {
+    fn begin(&mut self) -> fmt::Result {
+        self.out.write_str(core::mem::replace(&mut self.separator, "\n"))
+    }
+
+    /// A line for each row.
+    fn of_rows(&mut self, section: &Section<'_>, figures: &[Kept]) -> fmt::Result {
+        let columns = main_columns(section, figures);
+        let marks = self.marks;
+        self.begin()?;
+        aligned(self.out, &|cells| {
+            if section.kind.has_thread() {
+                cells.cell(&"thread")?;
+            }
+            for (_, column, event) in &columns {
+                let event = section.report.event_name(*event);
+                cells.cell(if column.heading.is_empty() { &event } else { &column.heading })?;
+            }
+            cells.end(&section.kind.names()[2])?;
+            section.each_row(&mut |row| {
+                if !is_listed(row) {
+                    return Ok(());
+                } else if section.kind.has_thread() {
+                    cells.cell(&or(row.labels.thread, "-"))?;
+                }
+                for (figure, column, event) in &columns {
+                    cell(cells, row.entry(figure, *event), column.style, marks)?;
+                }
+                cells.end(&name_and_place(row.labels))
+            })
+        })
+    }
+
+    /// A line for each row and event, with the figures that would make the first table too wide.
+    fn of_events(&mut self, section: &Section<'_>, figures: &[Kept]) -> fmt::Result {
+        let columns = figures.iter().filter_map(|figure| Some((figure, figure.about.column?)));
+        let columns = columns.filter(|(_, column)| column.place == Place::Below);
+        let has_number = |row: &Row<'_>, event: usize| {
+            columns
+                .clone()
+                .any(|(figure, _)| matches!(row.entry(figure, event).datum, Datum::Whole(_)))
+        };
+        let events = 0..section.report.events.len();
+        if !section.any(|row| events.clone().any(|event| has_number(row, event))) {
+            return Ok(());
+        }
+        let marks = self.marks;
+        self.begin()?;
+        aligned(self.out, &|cells| {
+            for (_, column) in columns.clone() {
+                cells.cell(&column.heading)?;
+            }
+            cells.cell(&"event")?;
+            cells.end(&section.kind.names()[2])?;
+            for event in events.clone() {
+                section.each_row(&mut |row| {
+                    if !has_number(row, event) {
+                        return Ok(());
+                    }
+                    for (figure, column) in columns.clone() {
+                        cell(cells, row.entry(figure, event), column.style, marks)?;
+                    }
+                    cells.cell(&section.report.event_name(event))?;
+                    cells.end(&name_and_place(row.labels))
+                })?;
+            }
+            Ok(())
+        })
+    }
+
+    /// What the marks mean, and the reason for each `n/a`.
+    fn notes(&mut self, report: &Report) -> fmt::Result {
+        let mut is_first = true;
+        let marks = self.marks;
+        let mut note = |text: fmt::Arguments<'_>| {
+            if core::mem::take(&mut is_first) {
+                self.begin()?;
+            }
+            writeln!(self.out, "{}", on_one_line(text))
+        };
+        let meanings = [
+            "~ is an estimate, from part of the time or some of the calls.",
+            "? leaves out the unattached calls, or is a self cost among calls that ended out of order.",
+        ];
+        for (_, meaning) in marks.iter().zip(meanings).filter(|(is_used, _)| is_used.get()) {
+            note(format_args!("{meaning}"))?;
+        }
+        for (event, (_, why)) in
+            report.findings.iter().enumerate().filter(|_| !report.scopes.is_empty())
+        {
+            let name = report.event_name(event);
+            match why {
+                Some((why, 0)) => {
+                    note(format_args!("{name} is n/a in some calls: {}", why.reason()))?
+                }
+                Some((why, 1)) => {
+                    note(format_args!("{name} is n/a on 1 thread: {}", why.reason()))?
+                }
+                Some((why, threads)) => {
+                    note(format_args!("{name} is n/a on {threads} threads: {}", why.reason()))?
+                }
+                None => {}
+            }
+        }
+        for totals in report.scopes.iter().filter(|totals| totals.calls != 0) {
+            if let Datum::Reason(why) =
+                (ScopeRow { totals, findings: &[] }).reason_for_none(None, totals.status).datum
+            {
+                note(format_args!("{} is n/a: {why}", totals.site))?;
+            }
+        }
         Ok(())
     }
 }
 
-/// The lines of one table, told cell by cell.
-struct Cells<'a>(Line<'a>);
-
-impl Cells<'_> {
-    fn cell(&mut self, cell: impl Display) -> fmt::Result {
-        self.0(Some(&cell), None)
-    }
-
-    fn cells(&mut self, cells: &[&dyn Display]) -> fmt::Result {
-        cells.iter().try_for_each(|cell| self.cell(cell))
-    }
-
-    fn end(&mut self, name: impl Display) -> fmt::Result {
-        self.0(None, Some(&name))
-    }
-}
-
-/// Runs `lines` twice: to measure each column, and to write it.
-fn aligned(out: &mut Formatter<'_>, lines: impl Fn(&mut Cells<'_>) -> fmt::Result) -> fmt::Result {
-    let mut widths = [0; MAX_COLUMNS];
-    for is_measuring in [true, false] {
-        let mut column = 0;
-        lines(&mut Cells(&mut |cell, name| {
-            let (Some(cell), Some(widest)) = (cell.map(terminal), widths.get_mut(column)) else {
-                column = 0;
-                return if is_measuring {
-                    Ok(())
-                } else {
-                    writeln!(out, "{}", terminal(or(name, "")))
-                };
-            };
-            let mut width = Width(0);
-            write!(width, "{cell}")?;
-            (column, *widest) = (column + 1, width.0.max(*widest));
-            if is_measuring { Ok(()) } else { write!(out, "{:1$}{cell}  ", "", *widest - width.0) }
-        }))?;
-    }
-    Ok(())
-}
-
-fn place(site: &'static Site) -> impl Display {
-    fmt::from_fn(move |out| write!(out, "{site} ({}:{})", site.file(), site.line()))
-}
-
-fn decimals(number: Option<f64>, places: usize) -> impl Display {
-    or(number.map(|number| fmt::from_fn(move |out| write!(out, "{number:.places$}"))), "-")
-}
-
-pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
-    let mut separator = "";
-    let mut table = |is_empty: bool, lines: &dyn Fn(&mut Cells<'_>) -> fmt::Result| {
-        if is_empty {
-            Ok(())
-        } else {
-            out.write_str(core::mem::replace(&mut separator, "\n"))
-                .and_then(|()| aligned(out, lines))
-        }
+/// Neighbouring figures of events are repeated together, so that each event's stand side by side.
+fn main_columns<'a>(
+    section: &Section<'_>,
+    figures: &'a [Kept],
+) -> heapless::Vec<Shown<'a>, MAX_CELLS> {
+    let is_shown = |figure: &Kept, column: Column| match column.place {
+        Place::Always => true,
+        Place::IfAny => section.any(|row| match row.entry(figure, 0).datum {
+            Datum::Whole(number) => number != 0 || section.kind == Kind::SlowCall,
+            datum => matches!(datum, Datum::Real(_)),
+        }),
+        Place::Below => false,
     };
-    table(report.scopes.is_empty(), &|cells| scopes(report, cells))?;
-    table(report.branches.is_empty(), &|cells| {
-        cells
-            .cells(&[&"taken", &"not taken", &"% taken", &"unattached"])
-            .and(cells.end("branch"))?;
-        report.branches.iter().try_for_each(|branch| {
-            let hits = branch.taken as f64 + branch.not_taken as f64;
-            let share = decimals((hits > 0.0).then(|| 100.0 * branch.taken as f64 / hits), 1);
-            cells
-                .cells(&[&branch.taken, &branch.not_taken, &share, &branch.unattached])
-                .and(cells.end(place(branch.site)))
-        })
-    })?;
-    table(report.tallies.is_empty(), &|cells| {
-        cells
-            .cells(&[&"level", &"peak", &"increments", &"/s", &"decrements", &"/s"])
-            .and(cells.end("tally"))?;
-        report.tallies.iter().try_for_each(|tally| {
-            let (up, down) =
-                (decimals(tally.increment_rate(), 1), decimals(tally.decrement_rate(), 1));
-            cells
-                .cells(&[
-                    &tally.level,
-                    &tally.peak,
-                    &tally.increments,
-                    &up,
-                    &tally.decrements,
-                    &down,
-                ])
-                .and(cells.end(tally.name()))
-        })
-    })?;
-    table(report.entries.is_empty() && report.missing.is_empty(), &|cells| {
-        cells.cells(&[&"thread", &"seconds"]).and(cells.end("history"))?;
-        for entry in report.entries.iter() {
-            cells
-                .cells(&[&entry.thread, &decimals(Some(entry.time.as_secs_f64()), 6)])
-                .and(cells.end(entry))?;
+    let mut columns = heapless::Vec::new();
+    for run in figures
+        .chunk_by(|first, second| first.about.is_for_each_event && second.about.is_for_each_event)
+    {
+        for event in run.first().map_or(0..0, |figure| section.events_of(figure)) {
+            for figure in run {
+                if let Some(column) = figure.about.column.filter(|column| is_shown(figure, *column))
+                {
+                    let _ = columns.push((figure, column, event));
+                }
+            }
         }
-        report.missing.iter().try_for_each(|(thread, count)| {
-            let why = if thread.is_some() { "overwritten" } else { "refused for want of a place" };
-            cells
-                .cells(&[&or(*thread, "-"), &"-"])
-                .and(cells.end(format_args!("({count} more {why})")))
-        })
-    })?;
-    table(report.stalls.is_empty(), &|cells| {
-        report.stalls.iter().try_for_each(|stall| cells.end(format_args!("watchdog: {stall}")))
-    })
+    }
+    columns
 }
 
-fn scopes(report: &Report, cells: &mut Cells<'_>) -> fmt::Result {
-    let any = |test: fn(&ScopeTotals) -> bool| report.scopes.iter().any(test);
-    let has_ipc = any(|scope| scope.instructions_per_cycle.is_some());
-    let has_recursion = any(|scope| scope.recursive_calls != 0);
-    let has_unattached = any(|scope| scope.unattached != 0);
-    cells.cells(&[&"calls", &"ms", &"ns/call"])?;
-    (0..report.events.len())
-        .try_for_each(|event| cells.cells(&[&report.event_name(event), &"/call"]))?;
-    [(has_ipc, "IPC"), (has_recursion, "recursive"), (has_unattached, "unattached")]
-        .iter()
-        .filter(|(shown, _)| *shown)
-        .try_for_each(|(_, title)| cells.cell(title))?;
-    cells.end("scope")?;
-    for scope in report.scopes.iter() {
-        cells.cells(&[
-            &scope.calls,
-            &decimals(Some(scope.time.as_secs_f64() * 1e3), 3),
-            &decimals(scope.average_ns(), 1),
-        ])?;
-        for (event, value) in scope.events().iter().enumerate() {
-            let mark = if matches!(value, Value::Scaled(_)) { "~" } else { "" };
-            let total = or(value.estimate(), if scope.calls == 0 { "-" } else { "n/a" });
-            cells.cells(&[
-                &format_args!("{mark}{total}"),
-                &format_args!("{mark}{}", decimals(scope.average(event), 1)),
-            ])?;
-        }
-        if has_ipc {
-            cells.cell(or(
-                scope
-                    .instructions_per_cycle
-                    .map(|ratio| fmt::from_fn(move |out| write!(out, "{ratio:.2}"))),
-                "-",
-            ))?;
-        }
-        if has_recursion {
-            cells.cell(scope.recursive_calls)?;
-        }
-        if has_unattached {
-            cells.cell(scope.unattached)?;
-        }
-        cells.end(place(scope.site))?;
-    }
-    if any(|scope| scope.calls != 0 && scope.events().iter().any(|value| value.exact().is_none())) {
-        cells.end(
-            "(~ is an estimate from part of the time or the calls; n/a could not be counted)",
-        )?;
-    }
-    Ok(())
+fn cell(
+    cells: &mut Cells<'_, '_>,
+    entry: Entry<'_>,
+    style: Style,
+    marks: &[Cell<bool>; 2],
+) -> fmt::Result {
+    let number = match entry.datum {
+        Datum::Whole(number) => number as f64,
+        Datum::Real(number) => number,
+        Datum::Flag(flag) => return cells.cell(if flag { &"yes" } else { &"no" }),
+        Datum::Unavailable => return cells.cell(&"n/a"),
+        _ => return cells.cell(&"-"),
+    };
+    let [has_scaled, has_partial] = marks;
+    let mark = match entry.status {
+        Some(Status::Scaled) => Some(("~", has_scaled)),
+        Some(Status::Partial) => Some(("?", has_partial)),
+        _ => None,
+    };
+    let mark = mark.inspect(|(_, is_used)| is_used.set(true)).map_or("", |(mark, _)| mark);
+    cells.cell(&fmt::from_fn(|out| match (style, entry.datum) {
+        (Style::AsItIs, Datum::Whole(whole)) => write!(out, "{mark}{whole}"),
+        (Style::AsItIs, _) => write!(out, "{mark}{number}"),
+        (Style::Decimals(places), _) => write!(out, "{mark}{number:.places$}"),
+        (Style::Milliseconds, _) => write!(out, "{mark}{:.3}", number / 1e6),
+        (Style::Seconds, _) => write!(out, "{mark}{:.6}", number / 1e9),
+    }))
+}
+
+fn name_and_place(labels: Labels<'_>) -> impl Display {
+    fmt::from_fn(move |out| match labels.site.filter(|site| !site.file().is_empty()) {
+        Some(site) => write!(out, "{site} ({}:{})", site.file(), site.line()),
+        None => labels.name.fmt(out),
+    })
 }

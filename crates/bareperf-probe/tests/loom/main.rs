@@ -1,7 +1,7 @@
 //! The shipped source of the lock-free structures, compiled against loom's atomics.
 
 #![cfg(feature = "enabled")]
-#![allow(dead_code, reason = "the modules come whole")]
+#![allow(dead_code, unused_imports, reason = "the modules come whole")]
 
 #[path = "../../src/entry_cell.rs"]
 mod entry_cell;
@@ -11,8 +11,9 @@ mod error;
 mod gate;
 #[path = "../../src/history.rs"]
 mod history;
-#[path = "../../src/sums.rs"]
-mod sums;
+#[path = "../../src/store/mod.rs"]
+mod store;
+mod store_models;
 mod sync;
 #[path = "../../src/tallies.rs"]
 mod tallies;
@@ -28,13 +29,40 @@ mod clock {
     }
 }
 
+mod registry {
+    pub fn site_capacity() -> usize {
+        2
+    }
+}
+
+mod equipment {
+    /// Stands for a thread's counters. Loom notices two threads at it, and one that is never dropped.
+    #[derive(Debug, Default)]
+    pub struct Equipment(loom::cell::UnsafeCell<()>, Option<loom::sync::Arc<()>>);
+
+    impl Equipment {
+        pub fn new() -> Self {
+            Self(Default::default(), Some(Default::default()))
+        }
+
+        pub fn read(&self) {
+            self.0.with_mut(|_| ());
+        }
+    }
+
+    impl Drop for Equipment {
+        fn drop(&mut self) {
+            self.read();
+        }
+    }
+}
+
 use std::sync::Arc;
 
 use bareperf::Tid;
 use entry_cell::Entry;
 use error::ProbeError;
 use history::History;
-use sums::{Sums, add_alone};
 use sync::model;
 use tallies::Tallies;
 use tally::{Tally, TallySnapshot};
@@ -133,31 +161,5 @@ fn a_reset_of_a_tally_loses_nothing() {
             ),
             (5, 1, 4)
         );
-    });
-}
-
-#[test]
-fn each_call_of_a_scope_lands_in_exactly_one_report() {
-    type Site = [Sums<sync::AtomicU64>; 2];
-    fn report([baseline, thread]: &Site, reset: bool) -> [u64; 2] {
-        let gain = baseline.gain_of([thread].into_iter(), reset);
-        [gain.whole_calls, gain.events[0]]
-    }
-    fn call([_, thread]: &Site) {
-        add_alone(&thread.events[0], 10);
-        add_alone(&thread.whole_calls, 1);
-    }
-    model(|| {
-        let site = Arc::new(Site::default());
-        let (_, during) = beside(&site, |site| (call(site), call(site)), |site| report(site, true));
-        let after = report(&site, false);
-        assert_eq!([during[0] + after[0], during[1] + after[1]], [2, 20]);
-    });
-    model(|| {
-        let site = Arc::new(Site::default());
-        let (first, second) =
-            beside(&site, |site| (call(site), report(site, true)).1, |site| report(site, true));
-        assert_eq!([first[0] + second[0], first[1] + second[1]], [1, 10]);
-        assert_eq!(report(&site, false), [0, 0]);
     });
 }

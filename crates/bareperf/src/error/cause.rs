@@ -50,6 +50,7 @@ pub(crate) enum Cause {
     NoTracefs,
     NeverStarted,
     NeverRan,
+    NeverScheduled,
     MissedThreads,
     ForeignProc,
     DescriptorLost,
@@ -60,6 +61,7 @@ pub(crate) enum Cause {
     WentOffline(Cpu),
     BrokenGroup,
     FdLimit(u32),
+    FdBudget(u32),
     NoMemory,
     NoBreakpointSlot,
     GroupTooBig,
@@ -122,12 +124,15 @@ impl Cause {
             | Self::StackTooDeep(_)
             | Self::LockedMemory { .. }
             | Self::FdLimit(_)
+            | Self::FdBudget(_)
             | Self::NoMemory
             | Self::NoBreakpointSlot => ErrorKind::LimitReached,
             Self::GroupTooBig | Self::PmuBusy | Self::Evicted => ErrorKind::NoCounter,
-            Self::Partial | Self::NeverStarted | Self::NeverRan | Self::MissedThreads => {
-                ErrorKind::Partial
-            }
+            Self::Partial
+            | Self::NeverStarted
+            | Self::NeverRan
+            | Self::NeverScheduled
+            | Self::MissedThreads => ErrorKind::Partial,
             Self::DescriptorLost => ErrorKind::DescriptorLost,
             Self::Forked => ErrorKind::Forked,
             Self::BrokenGroup | Self::Malformed(_) | Self::Os => ErrorKind::Other,
@@ -204,6 +209,9 @@ impl Cause {
             Self::NeverRan => {
                 "it was started, but its target has not run where it counts, so there is no count"
             }
+            Self::NeverScheduled => {
+                "it shares the counters with other events, and had no turn during some calls; use fewer events"
+            }
             Self::MissedThreads => {
                 "threads kept starting while the events were opened, so some may be missing and there is no whole count"
             }
@@ -256,6 +264,13 @@ impl Cause {
                     f.write_str(";")?;
                 }
                 " raise the limit with `ulimit -n`"
+            }
+            Self::FdBudget(budget) => {
+                return write!(
+                    f,
+                    "the probes' budget of {budget} file descriptors is spent, so further threads measure time alone; \
+                     raise it with `ulimit -n`, or with the option `descriptors`"
+                );
             }
             Self::NoMemory => "out of memory, or at the limit of vm.max_map_count",
             Self::NoBreakpointSlot => "every hardware breakpoint is in use (x86 has four)",

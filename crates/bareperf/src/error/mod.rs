@@ -98,6 +98,20 @@ impl Error {
         Self { cause, operation, errno: None, culprit: None }
     }
 
+    /// For probes: opening would pass their budget of descriptors.
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn over_budget(budget: u32) -> Self {
+        Self::new(Operation::Open, Cause::FdBudget(budget))
+    }
+
+    /// For probes: a multiplexed event was off its counter for a whole call.
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn never_scheduled() -> Self {
+        Self::new(Operation::Read, Cause::NeverScheduled)
+    }
+
     /// A failed system call about which nothing more is known.
     #[cold]
     pub(crate) fn os(operation: Operation, errno: Errno) -> Self {

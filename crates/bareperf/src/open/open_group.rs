@@ -140,6 +140,12 @@ impl OpenGroup {
         self.process.is_forked()
     }
 
+    /// How many descriptors it holds, those of its helpers included.
+    pub(crate) fn descriptors_held(&self) -> usize {
+        let clock = matches!(self.enabled, Enabled::Clock { .. });
+        self.fds.len() + self.held.len() + usize::from(clock) + self.companion.iter().len()
+    }
+
     pub(crate) fn format(&self) -> ReadFormat {
         self.format
     }

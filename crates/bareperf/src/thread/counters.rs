@@ -201,6 +201,32 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
         }
     }
 
+    /// For probes: [`read_raw`](Self::read_raw) into a place for each event, which takes far less stack.
+    ///
+    /// # Errors
+    /// As for that.
+    #[doc(hidden)]
+    #[inline]
+    pub fn read_into(&self, counts: &mut [u64]) -> Result<(), Error> {
+        let pages = &self.registers.pages;
+        if fill(counts, |slot| pages.read_count(slot))
+            || fill(counts, |slot| pages.read_hybrid_count(slot))
+        {
+            return Ok(());
+        }
+        self.reader.read(&self.registers, Wanted::Count, |member, raw, _| {
+            if let Some(count) = counts.get_mut(member) {
+                *count = raw;
+            }
+        })
+    }
+
+    /// For probes: how many descriptors these counters hold.
+    #[doc(hidden)]
+    pub fn descriptors_held(&self) -> usize {
+        self.reader.descriptors_held()
+    }
+
     /// For probes: the fast read, if an undisturbed read takes it.
     #[doc(hidden)]
     pub fn fast_pages(&self) -> Option<PagesView> {
@@ -299,6 +325,12 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
             (Err(error), None) => Err(error),
         }
     }
+}
+
+/// False as soon as one read gives nothing.
+#[inline]
+fn fill(counts: &mut [u64], read: impl Fn(usize) -> Option<u64>) -> bool {
+    counts.iter_mut().enumerate().all(|(slot, count)| read(slot).map(|raw| *count = raw).is_some())
 }
 
 /// Hides the work's inputs and result from the optimiser, which ties it to this spot.

@@ -122,6 +122,12 @@ impl<S: Shape, F: Fence> MultiplexedCounters<S, F> {
         S::map(&self.events, |_| paths.next().unwrap_or(ReadPath::UserSpace))
     }
 
+    /// For probes: how many descriptors these counters hold.
+    #[doc(hidden)]
+    pub fn descriptors_held(&self) -> usize {
+        self.readers.iter().map(Reader::descriptors_held).sum()
+    }
+
     #[cold]
     #[inline(never)]
     fn read_slowly(&self, slot: usize, event: &Event) -> Result<(u64, Times), Error> {

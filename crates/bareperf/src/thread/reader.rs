@@ -52,6 +52,10 @@ impl Reader {
         Ok(Self { group, first_slot: members.start, obstacle, must_check_whole })
     }
 
+    pub(super) fn descriptors_held(&self) -> usize {
+        self.group.descriptors_held()
+    }
+
     /// Calls `store` with each event's position in the group, count and times. It may be called
     /// again for the same event, and then the last call holds.
     #[inline]

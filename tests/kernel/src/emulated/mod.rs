@@ -5,6 +5,7 @@ mod exhaustive;
 mod hybrid;
 mod kernels;
 mod paths;
+mod scopes;
 
 use bareperf::Event;
 use bareperf_rig::emulator::Moment;

@@ -15,10 +15,6 @@ fn known_loop(instructions: u64) {
     run_instructions(instructions);
 }
 
-fn table() -> String {
-    Report::take().unwrap().display(Format::Table).to_string()
-}
-
 tests! {
     #[needs(PerfEvents)]
     fn each_of_the_most_events_has_its_own_total() {
@@ -41,6 +37,7 @@ tests! {
         }
         assert_faults(scope_totals("by name").events()[1].exact().unwrap(), 100);
         assert!(table().contains(" mine "));
+        assert_eq!(["mine", "faults"].map(|name| Report::take().unwrap().position_of(name)), [Some(1), None]);
     }
 
     #[needs(PerfEvents, NoPmu)]

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::thread;
 
-use bareperf::Event;
+use bareperf::{Event, Status, Value};
 use bareperf_probe::*;
 use bareperf_rig::workload::*;
 use bareperf_rig::{os, reference, tests};
@@ -136,7 +136,7 @@ tests! {
         hit(second.handle(), &mut || touch_pages(100));
         let totals = scope_totals("own recorder");
         assert_eq!((totals.calls, totals.unattached), (1, 2));
-        assert_faults(first_event("own recorder"), 100);
+        assert_faults(totals.events()[0].number().unwrap(), 100);
     }
 
     fn a_program_can_supply_its_own_lookup() {
@@ -151,18 +151,30 @@ tests! {
         assert_eq!((totals.calls, totals.unattached), (1, 1));
     }
 
+    fn an_option_past_its_limit_is_named() {
+        let message = |options: Options<'_>| options.set_up().unwrap_err().to_string();
+        assert_eq!(message(Probes::options().events(&[FAULTS; 17])), "the option `events` takes at most 16");
+        assert_eq!(message(Probes::options().slowest(1025)), "the option `slowest` takes at most 1024");
+        assert_eq!(message(Probes::options().timeline(usize::MAX)), "the option `timeline` takes at most 16777216");
+        Probes::options().events(&[FAULTS; 16]).slowest(1024).set_up().unwrap();
+    }
+
     #[needs(PerfEvents)]
-    fn a_forked_child_does_not_pass_off_its_parents_counts() {
+    fn a_row_with_unattached_calls_is_never_exact() {
         start(&[FAULTS]);
-        let (outcome, output) = os::captured(|| {
-            work();
-            assert_eq!(scope_totals("work").events(), [bareperf::Value::NotCounted]);
-            detach_thread();
-            attach_thread().unwrap();
-            Report::take_and_reset().unwrap();
-            work();
-            assert_faults(first_event("work"), 100);
-        });
-        assert_eq!(outcome, os::Outcome::Exited(0), "{output}");
+        work();
+        let faults = first_event("work");
+        assert_eq!(scope_totals("work").status, Status::Exact);
+        thread::spawn(|| (0..64).for_each(|_| work())).join().unwrap();
+        let totals = scope_totals("work");
+        assert_eq!((totals.status, totals.events()), (Status::Partial, &[Value::Partial(faults)][..]));
+        assert_eq!(totals.average(0), Some(faults as f64));
+        let report = Report::take().unwrap();
+        let row = &json_of(&report, Format::Json)["scopes"][0];
+        assert_eq!([&row["status"], &row["events"][0]["status"]], ["partial"; 2]);
+        assert_eq!(row["events"][0]["total"], faults);
+        assert!(table().contains(&format!(" ?{faults} ")) && table().contains("? leaves out the unattached"));
+        let metrics = report.display(Format::Prometheus).to_string();
+        assert!(metrics.contains("scope_events_total{") && metrics.matches(",status=\"partial\"} 1").count() == 2);
     }
 }

@@ -14,7 +14,15 @@ const AWKWARD: &str = "=1+1, \"größe\"\\\n\u{1b}[2J";
 /// One row of every kind, all under the awkward name.
 fn everything() -> Report {
     let (tallies, history, watchdog) = (Tallies::<1>::new(), History::<1>::new(), Watchdog::new());
-    start(&[FAULTS]);
+    let unavailable = bareperf::Event::new(bareperf::PmuType::SOFTWARE, 999);
+    start_with(
+        Probes::options()
+            .events(&[FAULTS, unavailable])
+            .histograms()
+            .self_cost()
+            .slowest(1)
+            .timeline(9),
+    );
     {
         scope!(AWKWARD);
         branch!(false, AWKWARD);
@@ -34,7 +42,7 @@ tests! {
     fn json_keeps_text_and_figures() {
         let text = everything().display(Format::Json).to_string();
         let json: serde_json::Value = serde_json::from_str(&text).unwrap();
-        for kind in ["scopes", "branches", "tallies", "history", "stalls"] {
+        for kind in ["scopes", "slow_calls", "branches", "tallies", "history", "stalls"] {
             assert_eq!(json[kind][0]["name"], AWKWARD, "{kind}");
         }
         let event = &json["scopes"][0]["events"][0];
@@ -46,9 +54,9 @@ tests! {
 
     #[needs(PerfEvents)]
     fn the_fields_for_programs_are_those_of_the_manual() {
-        let (report, manual) = (everything(), include_str!("../../../../docs/probes.md"));
+        let (report, manual) = (everything(), include_str!("../../../../docs/probe-reports.md"));
         let json: serde_json::Value = report.display(Format::Json).to_string().parse().unwrap();
-        let rows = json.as_object().unwrap().values().map(|rows| &rows[0]).chain([&json["scopes"][0]["events"][0]]);
+        let rows = json.as_object().unwrap().values().map(|rows| &rows[0]).chain([&json["scopes"][0]["events"][1]]);
         let keys = rows.chain([&json]).flat_map(|row| row.as_object().unwrap().keys().cloned());
         let metrics = report.display(Format::Prometheus).to_string();
         let metrics = metrics.lines().filter_map(|line| Some(line.strip_prefix("# TYPE bareperf_")?.split_once(' ')?.0.to_owned()));
@@ -83,7 +91,7 @@ tests! {
         let rows: Vec<_> = csv::Reader::from_reader(text.as_bytes()).records().map(Result::unwrap).collect();
         let mut kinds: Vec<_> = rows.iter().filter(|row| row[1] == format!("'{AWKWARD}")).map(|row| &row[0]).collect();
         kinds.dedup();
-        assert_eq!(kinds, ["scope", "branch", "tally", "history", "stall"]);
+        assert_eq!(kinds, ["scope", "slow_call", "branch", "tally", "history", "stall"]);
         assert!(rows.iter().flatten().all(|cell| !cell.starts_with('=')));
         assert!(rows.iter().any(|row| (&row[7], &row[9]) == ("peak", "7")));
     }
@@ -111,10 +119,11 @@ tests! {
 
     fn an_fd_gets_the_same_text_or_an_error() {
         let (report, (mut reader, writer)) = (everything(), std::io::pipe().unwrap());
-        report.write_to(&writer, Format::Json).unwrap();
-        drop(writer);
         let mut text = String::new();
-        reader.read_to_string(&mut text).unwrap();
+        std::thread::scope(|threads| {
+            threads.spawn(|| reader.read_to_string(&mut text).unwrap());
+            report.write_to(&{ writer }, Format::Json).unwrap();
+        });
         assert_eq!(text, report.display(Format::Json).to_string());
         assert!(matches!(report.write_to(&reader, Format::Json), Err(ProbeError::Write { errno: libc::EBADF, .. })));
     }

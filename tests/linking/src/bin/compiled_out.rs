@@ -13,6 +13,11 @@ fn main() -> Result<(), ProbeError> {
     let recorder = Recorder::attach()?;
     scope!("VANISHES");
     scope!(in recorder.handle(), "VANISHES");
+    scope!(["VANISHES", "too"][std::env::args().len()], one_in = 10, tag = 1);
+    let mut region = region!(site = Site::register("VANISHES")?);
+    region.tag(1);
+    assert_eq!(size_of_val(&region), 0);
+    Probes::from_env()?;
     let mut arguments = std::env::args();
     let has_name = branch!(arguments.next().is_some(), "VANISHES");
     assert!(has_name);

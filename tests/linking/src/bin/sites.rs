@@ -17,7 +17,13 @@ fn main() {
     labels.sort();
     assert_eq!(
         labels,
-        ["generic in a dependency", "hit", "optimised away", "unused in a dependency"]
+        [
+            "generic in a dependency",
+            "hit",
+            "in the library",
+            "optimised away",
+            "unused in a dependency"
+        ]
     );
     let report = Report::take().unwrap();
     let mut hits: Vec<_> = report
@@ -26,5 +32,12 @@ fn main() {
         .map(|scope| (scope.site.label(), scope.calls, scope.unattached))
         .collect();
     hits.sort();
-    assert_eq!(hits, [(Some("generic in a dependency"), 0, 2), (Some("hit"), 1, 0)]);
+    assert_eq!(
+        hits,
+        [
+            (Some("generic in a dependency"), 0, 2),
+            (Some("hit"), 1, 0),
+            (Some("in the library"), 0, 0)
+        ]
+    );
 }

@@ -10,7 +10,9 @@ use core::time::Duration;
 use bareperf::record::Record;
 use bareperf::*;
 use bareperf_no_libc::{entry, touch_pages};
-use bareperf_probe::{History, ProbeError, Recorder, Report, Tallies, Watchdog, branch, scope};
+use bareperf_probe::{
+    History, ProbeError, Probes, Recorder, Report, Site, Tallies, Watchdog, branch, region, scope,
+};
 
 entry!(main);
 
@@ -91,8 +93,12 @@ fn probe(events: &[Event]) -> Result<(), ProbeError> {
     static TALLIES: Tallies<2> = Tallies::new();
     static HISTORY: History<2, 2> = History::new();
     static WATCHDOG: Watchdog = Watchdog::new();
-    bareperf_probe::set_up(events)?;
+    let options = Probes::options().events(events).histograms().self_cost().slowest(2).timeline(4);
+    black_box(options.subtract_overhead()).set_up()?;
     let recorder = Recorder::attach()?;
+    let site = Site::register(black_box(Word("registered")))?;
+    region!(in recorder.handle(), site = site, tag = 1).end();
+    scope!(in recorder.handle(), keys = 3, key = black_box(1), one_in = black_box(2));
     scope!(in black_box(recorder.handle()));
     branch!(black_box(true));
     TALLIES.create(black_box("tally"))?.add(black_box(1));
@@ -101,6 +107,14 @@ fn probe(events: &[Event]) -> Result<(), ProbeError> {
     let mut report = Report::take_and_reset()?;
     report.add_tallies(TALLIES.snapshot_and_reset())?;
     report.add_history(&HISTORY)?;
+    if let Some(totals) = report.scope(black_box("registered")).cloned() {
+        black_box(
+            totals
+                .time_histogram()
+                .map(|times| (times.quantile(black_box(0.5)), times.buckets().count())),
+        );
+        black_box((totals.self_cost(), totals.slowest().last(), report.timeline().last()));
+    }
     black_box((report, WATCHDOG.poll(black_box(Duration::MAX))));
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Interrupting a read at every instruction, and at every pair of them.
 
+use std::cell::Cell;
 use std::mem::MaybeUninit;
 
 use super::model::{Machine, Moment};
@@ -19,6 +20,13 @@ pub enum Interruption {
 
 const INTERRUPTIONS: [Interruption; 3] =
     [Interruption::Reschedule, Interruption::Wrap, Interruption::NestedRead];
+
+thread_local!(static IS_INTERRUPTING: Cell<bool> = const { Cell::new(false) });
+
+/// Whether the read that is running is a [nested](Interruption::NestedRead) one.
+pub fn is_interrupting() -> bool {
+    IS_INTERRUPTING.get()
+}
 
 /// An interruption before the instruction at this position in the run.
 type Stop = (usize, Interruption);
@@ -51,6 +59,25 @@ pub fn explore<T, R, F: Fn(&T) -> R + Copy>(
     read: F,
     is_right: impl Fn(&R, &[Moment]) -> bool,
 ) -> Exploration {
+    explore_with(true, first_reads, open, read, is_right)
+}
+
+/// The same with one interruption in each schedule, for code that is too long for every pair.
+pub fn explore_singly<T, R, F: Fn(&T) -> R + Copy>(
+    open: impl Fn() -> T,
+    read: F,
+    is_right: impl Fn(&R, &[Moment]) -> bool,
+) -> Exploration {
+    explore_with(false, false, open, read, is_right)
+}
+
+fn explore_with<T, R, F: Fn(&T) -> R + Copy>(
+    pairs: bool,
+    first_reads: bool,
+    open: impl Fn() -> T,
+    read: F,
+    is_right: impl Fn(&R, &[Moment]) -> bool,
+) -> Exploration {
     extern "C" fn entry<T, R, F: Fn(&T) -> R>(
         (counters, read): &(T, F),
         result: &mut MaybeUninit<R>,
@@ -71,8 +98,8 @@ pub fn explore<T, R, F: Fn(&T) -> R + Copy>(
     let undisturbed = explorer.run(&[], &[], true, &mut outcome);
     outcome.instructions = undisturbed.len();
     for first in stops(0..undisturbed.len()) {
-        let disturbed = explorer.run(&[first], &undisturbed, true, &mut outcome);
-        for second in stops(first.0..disturbed.len()) {
+        let disturbed = explorer.run(&[first], &undisturbed, pairs, &mut outcome);
+        for second in stops(first.0..disturbed.len()).filter(|_| pairs) {
             explorer.run(&[first, second], &disturbed, false, &mut outcome);
         }
     }
@@ -148,7 +175,9 @@ impl<T, R> Explorer<'_, T, R> {
             Interruption::Wrap => happen(Machine::wrap),
             Interruption::NestedRead => {
                 let mut result = MaybeUninit::uninit();
+                IS_INTERRUPTING.set(true);
                 (self.entry)(counters, &mut result);
+                IS_INTERRUPTING.set(false);
                 return self.judge(result, &moments[moments.len() - 1..]);
             }
         }

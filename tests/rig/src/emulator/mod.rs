@@ -13,7 +13,7 @@ mod sysfs;
 mod traps;
 
 pub use config::{Config, Cores};
-pub use explore::{Exploration, Interruption, explore};
+pub use explore::{Exploration, Interruption, explore, explore_singly, is_interrupting};
 pub use model::{Machine, Moment};
 pub use stepper::count_instructions;
 pub(crate) use traps::rdpmc_faults;

@@ -67,6 +67,33 @@ impl Child {
     }
 }
 
+/// Forks. Both go on from here, and only the parent gets a child to wait for.
+pub fn fork_and_go_on() -> Option<Child> {
+    // SAFETY: as in `Child::fork`.
+    let pid = unsafe { libc::fork() };
+    check(pid);
+    (pid != 0).then_some(Child(pid))
+}
+
+/// Brings forward the alarm that ends a child.
+pub fn alarm_after(seconds: u32) {
+    // SAFETY: it touches no memory.
+    unsafe { libc::alarm(seconds) };
+}
+
+/// Makes a named pipe.
+pub fn make_fifo(path: &std::path::Path) {
+    let path = std::ffi::CString::new(path.as_os_str().as_encoded_bytes()).expect("a path");
+    // SAFETY: the path ends in a NUL.
+    check(unsafe { libc::mkfifo(path.as_ptr(), 0o600) });
+}
+
+/// Sets a variable of the environment. The caller must be the only thread.
+pub fn set_variable(name: &str, value: &str) {
+    // SAFETY: no other thread can be reading it.
+    unsafe { std::env::set_var(name, value) };
+}
+
 /// Runs `work` in a forked child, and asserts that it succeeds.
 #[track_caller]
 pub fn in_child(work: impl FnOnce()) {

@@ -6,8 +6,11 @@ mod limits;
 mod machine;
 mod sabotage;
 mod signal;
+mod threads;
 
-pub use child::{Child, Outcome, captured, in_child};
+pub use child::{
+    Child, Outcome, alarm_after, captured, fork_and_go_on, in_child, make_fifo, set_variable,
+};
 pub use descriptors::{close_descriptor, take_descriptor};
 pub use limits::{
     become_nobody, forbid_syscall, install_filter, is_root, refuse_syscall, set_limit, user_id,
@@ -21,6 +24,7 @@ pub use sabotage::Saboteur;
 pub use signal::{
     Interrupter, heed_interrupts, ignored_at_start, interrupt, on_signal, start_ignoring,
 };
+pub use threads::{at_thread_exit, on_the_smallest_stack, stack_taken_by};
 
 pub(crate) use limits::disable_huge_pages;
 

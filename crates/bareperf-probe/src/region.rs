@@ -1,0 +1,133 @@
+//! What `region!` does: a call whose begin and end need not be in one block.
+
+use core::mem::ManuallyDrop;
+
+use bareperf_linux::arch::add_from_one_thread;
+
+use crate::attach::thread_for;
+use crate::frame::{self, Flags};
+use crate::gate::Gate;
+use crate::scope::slot_of;
+use crate::setup::{SHARED, is_running};
+use crate::store::{Attached, Frame, Hit, Key, Lease, Slot};
+use crate::{RecorderRef, Site, sampling};
+
+/// A call that has begun, from [`region!`](crate::region). It ends at [`end`](Self::end), or when it
+/// is dropped.
+///
+/// It may be stored or returned, but cannot leave its thread. It covers all that the thread does
+/// meanwhile. Regions may end in any order, and one may be leaked;
+/// [`ScopeTotals`](crate::ScopeTotals) reports both.
+#[derive(Debug)]
+#[must_use = "a region ends when it is dropped, so give it a name, as in `let _region = ...`"]
+pub struct Region(Gate<Open>);
+
+/// It comes back from a call in two registers.
+type Open = Option<(&'static Frame, Key)>;
+
+static_assertions::assert_not_impl_any!(Region: Send, Sync);
+
+impl Region {
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn begin(
+        site: &'static Site,
+        one_in: Option<u32>,
+        tag: Option<u64>,
+        recorder: impl FnOnce() -> Option<RecorderRef>,
+    ) -> Self {
+        if !crate::gate::ENABLED {
+            return Self(Gate::new(None));
+        }
+        let open = match one_in {
+            None if is_running() => begin(recorder().and_then(RecorderRef::lease), site, 1),
+            None => None,
+            Some(one_in) => {
+                // Shut-down fails the test of the lease too, so a skipped call needs no other test.
+                let lease = recorder().and_then(RecorderRef::lease);
+                match lease.and_then(Lease::for_hit) {
+                    Some(thread) if thread.slot_or_stand_in(site.id.get()).skips() => None,
+                    _ => begin_unskipped(lease, site, one_in),
+                }
+            }
+        };
+        let mut region = Self(Gate::new(open));
+        if let Some(tag) = tag {
+            region.tag(tag);
+        }
+        region
+    }
+
+    /// Gives the call a number of your own, such as a request's id. It is shown with the slowest
+    /// calls and in the trace. A later tag replaces it.
+    #[inline]
+    pub fn tag(&mut self, tag: u64) {
+        if let Some(Some((frame, _))) = self.0.open() {
+            frame::set_tag(frame, tag);
+        }
+    }
+
+    /// Ends the call.
+    #[inline(always)]
+    pub fn end(self) {
+        ManuallyDrop::new(self).finish();
+    }
+
+    #[inline(always)]
+    fn finish(&self) {
+        if let Some(Some((frame, key))) = self.0.open() {
+            end(frame, *key);
+        }
+    }
+}
+
+impl Drop for Region {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn begin_unskipped(lease: Option<Lease>, site: &'static Site, one_in: u32) -> Open {
+    if is_running() { begin(lease, site, one_in) } else { None }
+}
+
+#[inline(never)]
+fn begin(lease: Option<Lease>, site: &'static Site, one_in: u32) -> Open {
+    let thread = thread_for(lease.map(RecorderRef::new), site, Hit::Call)?;
+    let slot = slot_of(thread, site)?;
+    let mut flags = Flags::REGION;
+    flags.set(Flags::BEGAN_INSIDE, slot.is_open(thread.key()));
+    if one_in > 1 {
+        if !sampling::chooses(thread.memory(), &slot, one_in) {
+            return None;
+        }
+        flags |= Flags::SAMPLED;
+    }
+    add_from_one_thread(&slot.regions_begun, 1);
+    match (thread.equipment().measurer.begin)(thread, slot, flags) {
+        Some(frame) => Some((frame, thread.key())),
+        None => count_unmeasured(thread, site),
+    }
+}
+
+#[cold]
+fn count_unmeasured(thread: Attached, site: &'static Site) -> Open {
+    thread.equipment().shared.store.count_unattached(site.id()?, Hit::EndOfRegion);
+    None
+}
+
+#[inline(never)]
+extern "C" fn end(frame: &'static Frame, key: Key) {
+    let count_as_unattached = |slot: &Slot, _| {
+        if let Some(shared) = SHARED.get() {
+            shared.store.count_unattached(slot.site.get(), Hit::EndOfRegion);
+        }
+    };
+    if let Some((thread, slot)) = frame::unlock(frame, key, count_as_unattached) {
+        (thread.equipment().measurer.end)(thread, slot, frame);
+        add_from_one_thread(&slot.regions_ended, 1);
+    }
+}

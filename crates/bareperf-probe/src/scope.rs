@@ -1,0 +1,150 @@
+//! What `scope!` does: a call from here to the end of a block.
+
+use bareperf_linux::arch::add_from_one_thread;
+
+use crate::attach::after_a_miss;
+use crate::frame::{self, Flags};
+use crate::setup::{SHARED, is_running};
+use crate::store::{Attached, Closing, Frame, Hit, Key, Lease, OwnSlot, Slot};
+use crate::{RecorderRef, Site};
+
+// The C convention tells the compiler that these never unwind, which spares each site a landing pad.
+pub(crate) type Opener = extern "C" fn(Attached, &'static Site) -> Closing;
+
+/// An open scope, which drop closes.
+#[derive(Debug)]
+pub struct Scope(Option<(Closing, Key)>);
+
+impl Scope {
+    /// Before set-up this is a load and a branch, and the recorder is not looked for.
+    #[inline(always)]
+    pub fn enter(
+        site: &'static Site,
+        tag: Option<u64>,
+        recorder: impl FnOnce() -> Option<RecorderRef>,
+    ) -> Self {
+        if !is_running() {
+            return Self(None);
+        }
+        let lease = recorder().and_then(RecorderRef::lease);
+        match lease.and_then(Lease::for_hit) {
+            Some(thread) => Self(Some((open_as_equipped(thread, site, tag), thread.key()))),
+            None => Self(Some(open_after_a_miss(lease, site, tag)).zip(lease.map(Lease::key))),
+        }
+    }
+}
+
+#[inline(always)]
+fn open_as_equipped(thread: Attached, site: &'static Site, tag: Option<u64>) -> Closing {
+    match tag {
+        Some(tag) if thread.equipment().shared.keeps_calls() => open_tagged(thread, site, tag),
+        _ => (thread.equipment().opener)(thread, site),
+    }
+}
+
+/// Kept apart, since joining the usual path any earlier would cost that a test.
+#[cold]
+#[inline(never)]
+fn open_after_a_miss(lease: Option<Lease>, site: &'static Site, tag: Option<u64>) -> Closing {
+    match after_a_miss(lease, site, Hit::Call) {
+        Some(thread) => open_as_equipped(thread, site, tag),
+        None => nothing_to_close(),
+    }
+}
+
+impl Drop for Scope {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some((closing, key)) = self.0 {
+            closing.run(key);
+        }
+    }
+}
+
+/// The thread's slot for a site. If there is no memory for it, the call counts as unattached.
+#[inline]
+pub(crate) fn slot_of(thread: Attached, site: &'static Site) -> Option<OwnSlot> {
+    thread.equipment().shared.store.slot(thread, site.id()?, Hit::Call)
+}
+
+/// The opener for any thread, with any options.
+pub(crate) extern "C" fn open_with_frame(thread: Attached, site: &'static Site) -> Closing {
+    open(thread, site, None)
+}
+
+#[inline(never)]
+extern "C" fn open_tagged(thread: Attached, site: &'static Site, tag: u64) -> Closing {
+    open(thread, site, Some(tag))
+}
+
+#[inline(always)]
+fn open(thread: Attached, site: &'static Site, tag: Option<u64>) -> Closing {
+    match slot_of(thread, site) {
+        Some(slot) if slot.is_open(thread.key()) => open_recursive(thread, slot, tag),
+        Some(slot) => open_outermost(thread, slot, tag),
+        None => nothing_to_close(),
+    }
+}
+
+#[inline(always)]
+fn begin(
+    thread: Attached,
+    slot: OwnSlot,
+    flags: Flags,
+    tag: Option<u64>,
+) -> Option<&'static Frame> {
+    let frame = (thread.equipment().measurer.begin)(thread, slot, flags)?;
+    if let Some(tag) = tag {
+        frame::set_tag(frame, tag);
+    }
+    Some(frame)
+}
+
+#[inline(always)]
+pub(crate) fn open_outermost(thread: Attached, slot: OwnSlot, tag: Option<u64>) -> Closing {
+    slot.open(thread.key());
+    match begin(thread, slot, Flags::empty(), tag) {
+        Some(frame) => Closing::new(close_outermost, frame),
+        None => Closing::new(abandon, slot.shared()),
+    }
+}
+
+/// A recursive call adds nothing to its site's totals. But what it costs is not its parent's own.
+pub(crate) fn open_recursive(thread: Attached, slot: OwnSlot, tag: Option<u64>) -> Closing {
+    add_from_one_thread(&slot.recursive_calls, 1);
+    if thread.equipment().shared.follows_nesting
+        && let Some(frame) = begin(thread, slot, Flags::RECURSIVE, tag)
+    {
+        return Closing::new(close_recursive, frame);
+    }
+    nothing_to_close()
+}
+
+pub(crate) fn nothing_to_close() -> Closing {
+    extern "C" fn do_nothing(_: &'static u8, _: Key) {}
+    Closing::new(do_nothing, &0)
+}
+
+extern "C" fn close_outermost(frame: &'static Frame, key: Key) {
+    if let Some((thread, slot)) = frame::unlock(frame, key, |slot, key| abandon(slot, key)) {
+        (thread.equipment().measurer.end)(thread, slot, frame);
+        slot.close();
+    }
+}
+
+extern "C" fn close_recursive(frame: &'static Frame, key: Key) {
+    if let Some((thread, slot)) = frame::unlock(frame, key, |_, _| ()) {
+        (thread.equipment().measurer.end)(thread, slot, frame);
+    }
+}
+
+/// Counts a call that cannot be measured as unattached. In a forked child the slot is wiped, and a
+/// call that began in the parent counts nowhere.
+#[cold]
+#[inline(never)]
+pub(crate) extern "C" fn abandon(slot: &'static Slot, key: Key) {
+    slot.claim.give_up(key);
+    if let Some(shared) = SHARED.get() {
+        shared.store.count_unattached(slot.site.get(), Hit::Call);
+    }
+}

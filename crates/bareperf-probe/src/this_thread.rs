@@ -1,0 +1,120 @@
+//! The recorder that a thread keeps in thread-local storage, from its attaching to its exit.
+
+use core::cell::Cell;
+
+use bareperf_linux::signals;
+
+use crate::attach::{attach, attached_again, with_room};
+use crate::gate::ENABLED;
+use crate::setup::{SHARED, Shared};
+use crate::store::Keeper;
+use crate::{ProbeError, Recorder, RecorderRef, host};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    /// It has never tried to attach.
+    Fresh,
+    /// A hit from within the attempt must not start another.
+    Attaching,
+    /// It has attached, detached or failed. No hit changes that.
+    Settled,
+    /// The first round of its destructors has begun.
+    Exiting,
+    Exited,
+}
+
+std::thread_local! {
+    // Constant and with no destructor, so using them never allocates, and works until the very end.
+    static RECORDER: Cell<Option<RecorderRef>> = const { Cell::new(None) };
+    static STAGE: Cell<Stage> = const { Cell::new(Stage::Fresh) };
+}
+
+#[inline(always)]
+pub(crate) fn recorder() -> Option<RecorderRef> {
+    RECORDER.try_with(Cell::get).ok().flatten()
+}
+
+fn stage() -> Stage {
+    STAGE.try_with(Cell::get).unwrap_or(Stage::Exited)
+}
+
+fn set_stage(stage: Stage) {
+    let _ = STAGE.try_with(|cell| cell.set(stage));
+}
+
+/// Attaches the calling thread until it exits or [detaches](detach_thread), unless it is
+/// attached already. See [`Recorder::attach`].
+///
+/// # Errors
+/// If the probes are not running, there is no memory, or the thread is exiting.
+pub fn attach_thread() -> Result<RecorderRef, ProbeError> {
+    if !ENABLED {
+        return Recorder::attach().map(|inert| inert.handle());
+    }
+    if let Some(recorder) = recorder() {
+        recorder.lease().and_then(attached_again);
+        return Ok(recorder);
+    }
+    with_room(|shared| keep(shared, Keeper::Itself))
+}
+
+pub(crate) fn attach_on_first_hit() -> Option<RecorderRef> {
+    let shared = SHARED.get()?;
+    if !shared.attaches_on_first_hit || stage() != Stage::Fresh {
+        // A signal handler may have attached the thread just now.
+        return recorder();
+    }
+    let attach_unless_borrowed = |shared: &'static Shared| {
+        // A child of `vfork` would open its own counters in its parent's memory.
+        if shared.store.seats.is_borrowed() {
+            return Err(ProbeError::NotRunning);
+        }
+        keep(shared, Keeper::Anyone)
+    };
+    with_room(attach_unless_borrowed).ok()
+}
+
+/// The recorder has two words, so this runs only while no signal handler can see it half written.
+fn keep(shared: &'static Shared, keeper: Keeper) -> Result<RecorderRef, ProbeError> {
+    // A signal handler may have done it just before.
+    if let Some(recorder) = recorder() {
+        return Ok(recorder);
+    } else if !matches!(stage(), Stage::Fresh | Stage::Settled) {
+        return Err(ProbeError::NotRunning);
+    }
+    set_stage(Stage::Attaching);
+    let may_allocate = keeper == Keeper::Itself;
+    let keeper = if host::call_at_thread_exit(may_allocate) { keeper } else { Keeper::Anyone };
+    let attached = attach(shared, keeper).map(RecorderRef::new);
+    let _ = RECORDER.try_with(|cell| cell.set(attached.ok()));
+    set_stage(Stage::Settled);
+    attached
+}
+
+/// Releases the calling thread's counters, if it is attached. Its totals remain, and its later hits
+/// count as unattached until it calls [`attach_thread`].
+pub fn detach_thread() {
+    if !ENABLED {
+        return;
+    }
+    signals::undisturbed(|_| {
+        if stage() == Stage::Fresh {
+            set_stage(Stage::Settled);
+        }
+        if let Some(lease) =
+            RECORDER.try_with(Cell::take).ok().flatten().and_then(RecorderRef::lease)
+        {
+            lease.release();
+        }
+    });
+}
+
+/// It asks for a second round, so that the other destructors are measured too.
+pub(crate) fn at_thread_exit() {
+    if stage() != Stage::Exiting && host::call_at_thread_exit(false) {
+        set_stage(Stage::Exiting);
+    } else {
+        set_stage(Stage::Exited);
+        detach_thread();
+    }
+}
