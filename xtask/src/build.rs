@@ -137,7 +137,8 @@ pub fn no_libc_cargo(arch: Arch) -> Result<Command> {
     Ok(cargo)
 }
 
-pub const NO_LIBC_PROGRAMS: [&str; 5] = ["allocator", "bare", "count", "never_panics", "smallest"];
+pub const NO_LIBC_PROGRAMS: [&str; 6] =
+    ["allocator", "bare", "count", "fibers", "never_panics", "smallest"];
 
 pub fn no_libc(arch: Arch) -> Result<Programs> {
     let built = programs(no_libc_cargo(arch)?.args([

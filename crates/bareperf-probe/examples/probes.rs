@@ -1,5 +1,8 @@
 //! Every kind of probe, in any format: `--format table|json|csv|prometheus|trace`.
 
+#[path = "common/format.rs"]
+mod format;
+
 use std::error::Error;
 use std::hint::black_box;
 use std::sync::mpsc;
@@ -8,8 +11,7 @@ use std::time::Duration;
 
 use bareperf::{Event, FdRef};
 use bareperf_probe::{
-    Format, History, ProbeError, Probes, Report, Tallies, Watchdog, WatchdogThread, branch, region,
-    scope,
+    History, ProbeError, Probes, Report, Tallies, Watchdog, WatchdogThread, branch, region, scope,
 };
 
 static TALLIES: Tallies<4> = Tallies::new();
@@ -49,15 +51,7 @@ fn serve(request: u64) -> Result<(), ProbeError> {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let format = match arguments.join("=").as_str() {
-        "" | "--format=table" => Format::Table,
-        "--format=json" => Format::Json,
-        "--format=csv" => Format::Csv,
-        "--format=prometheus" => Format::Prometheus,
-        "--format=trace" => Format::Trace,
-        _ => return Err("usage: probes [--format table|json|csv|prometheus|trace]".into()),
-    };
+    let format = format::from_arguments()?;
     Probes::options()
         .events(&[Event::CYCLES, Event::INSTRUCTIONS, Event::PAGE_FAULTS])
         .histograms()

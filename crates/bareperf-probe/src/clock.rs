@@ -122,6 +122,10 @@ impl Rate {
         Self(rate.and_then(|rate| rate.try_into().ok()).unwrap_or(0))
     }
 
+    pub(crate) fn duration(self, ticks: u64) -> Duration {
+        Duration::from_nanos(self.nanoseconds(ticks))
+    }
+
     pub(crate) fn nanoseconds(self, ticks: u64) -> u64 {
         let rounded = (u128::from(ticks) * u128::from(self.0) + (1 << 31)) >> 32;
         rounded.try_into().unwrap_or(u64::MAX)

@@ -25,6 +25,24 @@ pub fn current() -> Option<RecorderRef> {
     if is_running() { look_further() } else { None }
 }
 
+/// The same, as far as it can be found with no more than a load or the user's lookup.
+#[inline(always)]
+pub(crate) fn at_hand() -> Option<RecorderRef> {
+    #[cfg(feature = "std")]
+    return crate::this_thread::recorder();
+    #[cfg(not(feature = "std"))]
+    current()
+}
+
+/// The same, even after a shut-down, but with no attaching.
+pub(crate) fn found() -> Option<RecorderRef> {
+    #[cfg(feature = "std")]
+    if let Some(attached) = crate::this_thread::recorder() {
+        return Some(attached);
+    }
+    LOOKUP.get()?()
+}
+
 #[cfg_attr(feature = "std", cold, inline(never))]
 #[cfg_attr(not(feature = "std"), inline(always))]
 fn look_further() -> Option<RecorderRef> {

@@ -6,12 +6,18 @@ use crate::budget::Allowance;
 use crate::frame::Measurer;
 use crate::scope::{Opener, open_with_frame};
 use crate::setup::Shared;
+use crate::task::{
+    Beginner, Switcher, begin_with_frame, beginner_for_registers, switch_slowly,
+    switcher_for_registers,
+};
 use crate::thread_events::ThreadEvents;
 
 #[derive(Debug)]
 pub(crate) struct Equipment {
     pub(crate) opener: Opener,
     pub(crate) measurer: Measurer,
+    pub(crate) beginner: Beginner,
+    pub(crate) switcher: Switcher,
     /// Those of `events`, or none.
     pages: PagesView,
     pub(crate) shared: &'static Shared,
@@ -40,6 +46,14 @@ impl Equipment {
             measurer: pages
                 .and(Measurer::for_registers(shared.events.len()))
                 .unwrap_or(Measurer::FOR_ANY),
+            beginner: pages
+                .filter(|_| !shared.follows_nesting)
+                .and(beginner_for_registers(shared.events.len()))
+                .unwrap_or(begin_with_frame),
+            switcher: pages
+                .filter(|_| shared.store.shape.timeline == 0)
+                .and(switcher_for_registers(shared.events.len()))
+                .unwrap_or(switch_slowly),
             pages: pages.unwrap_or_else(PagesView::empty),
             shared,
             events,

@@ -42,6 +42,8 @@ pub enum ProbeError {
     },
     /// A site's name is empty, or longer than [`Site::MAX_NAME`](crate::Site::MAX_NAME).
     BadSiteName,
+    /// A fiber needs the option [`fibers`](crate::Options::fibers).
+    NoFibers,
 }
 
 impl ProbeError {
@@ -68,6 +70,7 @@ impl fmt::Display for ProbeError {
             Self::PastLimit { option, limit } => {
                 write!(f, "the option `{option}` takes at most {limit}")
             }
+            Self::NoFibers => f.write_str("the probes were set up without the option `fibers`"),
             Self::BadSiteName => f.write_str("a site's name must have 1 to 256 bytes"),
             Self::NoMemory => f.write_str("out of memory, or at the limit of vm.max_map_count"),
             Self::Duplicate => f.write_str("a tally of that name exists already"),

@@ -1,7 +1,7 @@
-//! Measuring one call with whichever options are on. Scopes and regions are front ends to this.
+//! Measuring one call with whichever options are on. Scopes, regions and polls are front ends to this.
 //!
 //! # Self cost needs no stack
-//! A thread keeps a running sum of the self costs of all the calls that have ended on it. How far that
+//! A strand, which is a thread or a fiber, keeps a running sum of the self costs of all the calls that have ended on it. How far that
 //! sum rose during a call is what the calls inside it cost, and the rest is the call's own. Frames
 //! therefore hold no links to each other, and one that is leaked or ends out of order breaks nothing.
 //!
@@ -19,10 +19,11 @@ use core::sync::atomic::compiler_fence;
 
 use bareperf_linux::arch::add_from_one_thread;
 
-use crate::MAX_EVENTS;
 use crate::reads::{AnyCounters, Reads, Registers};
-use crate::registry::is_for_overhead;
-use crate::store::{Attached, Frame, Key, MAX_MEASURES, OwnSlot, Slot};
+use crate::setup::Shared;
+use crate::store::{Attached, Frame, Key, MAX_MEASURES, Measures, OwnSlot, Slot};
+use crate::task::State;
+use crate::{MAX_EVENTS, RecorderRef, on_fiber, settle};
 
 const TICKET_STEP: u64 = 1 << 20;
 
@@ -37,21 +38,29 @@ bitflags::bitflags! {
         const RECURSIVE = 1;
         /// It need not end in order.
         const REGION = 1 << 1;
-        /// It is the one in N. The others stay in their parent's self cost, so this one must too.
-        const SAMPLED = 1 << 2;
+        /// It stays in its parent's self cost, as the one call in N must, since the others do.
+        const TRANSPARENT = 1 << 2;
         const TAGGED = 1 << 3;
         /// The first read of the events failed.
         const UNREAD = 1 << 4;
         /// A region that began inside a scope of its own site. It is recursive if it also ends there.
         const BEGAN_INSIDE = 1 << 5;
+        /// Some of its measures are partial or missing, whatever is read.
+        const MARKED = 1 << 6;
+        /// Other work may have the thread before it ends.
+        const SPLIT = 1 << 7;
+        /// A scope that is held across `.await`. It nests in nothing, and must not seem to disturb what does.
+        const UNORDERED = 1 << 8;
+        /// It is among its strand's open scopes.
+        const LINKED = 1 << 9;
     }
 }
 
-fn flags_of(frame: &Frame) -> Flags {
+pub(crate) fn flags_of(frame: &Frame) -> Flags {
     Flags::from_bits_retain(frame.flags.load(Relaxed))
 }
 
-fn add_flags(frame: &Frame, flags: Flags) {
+pub(crate) fn add_flags(frame: &Frame, flags: Flags) {
     frame.flags.store((flags_of(frame) | flags).bits(), Relaxed);
 }
 
@@ -60,21 +69,63 @@ pub(crate) fn set_tag(frame: &Frame, tag: u64) {
     add_flags(frame, Flags::TAGGED);
 }
 
-/// The thread and the slot of a frame, to end its call with. If the thread has detached, the frame is
-/// given up. In a forked child it is wiped, and a call that began in the parent counts nowhere.
+/// Makes these measures partial when the call ends, and those others missing.
+pub(crate) fn mark(frame: &Frame, partial: Measures, spoiled: Measures) {
+    let is_marked = flags_of(frame).contains(Flags::MARKED);
+    for (word, measures) in [(&frame.partial, partial), (&frame.spoiled, spoiled)] {
+        word.store(measures.bits() | if is_marked { word.load(Relaxed) } else { 0 }, Relaxed);
+    }
+    add_flags(frame, Flags::MARKED);
+}
+
+/// The thread and the slot to end a frame's call with. If there are none, the frame is given up. In a
+/// forked child it is wiped, and a call that began in the parent counts nowhere.
 #[inline(always)]
 pub(crate) fn unlock(
     frame: &'static Frame,
     key: Key,
-    if_detached: fn(&'static Slot, Key),
+    if_given_up: fn(&'static Slot, Key),
 ) -> Option<(Attached, OwnSlot)> {
     let slot = frame.slot.get()?;
-    let unlocked = OwnSlot::unlock(slot, key);
+    let unlocked = OwnSlot::unlock(slot, key)
+        .filter(|(thread, _)| {
+            !thread.equipment().shared.store.shape.has_fibers
+                || on_fiber::is_running_here(*thread, frame)
+        })
+        .or_else(|| after_a_move(frame, slot));
     if unlocked.is_none() {
-        if_detached(slot, key);
-        slot.claim.thread_memory()?.hand_back(frame);
+        if_given_up(slot, key);
+        let strand = frame.strand.get()?;
+        if strand.generation.load(Relaxed) == frame.on_fiber.generation.load(Relaxed) {
+            on_fiber::unlink(strand, frame);
+        }
+        strand.hand_back(frame);
     }
     unlocked
+}
+
+/// The frame's fiber may be running on another thread than it began on, and then that is the caller.
+#[cold]
+fn after_a_move(frame: &Frame, slot: &Slot) -> Option<(Attached, OwnSlot)> {
+    let store = &crate::setup::SHARED.get().filter(|shared| shared.store.shape.has_fibers)?.store;
+    let thread = crate::current::found().and_then(RecorderRef::lease)?.attached()?;
+    on_fiber::is_running_here(thread, frame).then_some(())?;
+    Some((thread, store.try_slot(thread, slot.site.get())?))
+}
+
+/// Records the call, or adds it to a task as a turn, and gives the frame up.
+#[inline(always)]
+pub(crate) fn end(
+    thread: Attached,
+    slot: OwnSlot,
+    frame: &'static Frame,
+    task: Option<&mut State>,
+) {
+    let equipment = thread.equipment();
+    if equipment.shared.store.shape.has_fibers {
+        on_fiber::before_end(thread, thread.memory().strand(), frame);
+    }
+    (equipment.measurer.end)(thread, slot, frame, task);
 }
 
 /// The code for one way of reading.
@@ -82,8 +133,7 @@ pub(crate) fn unlock(
 pub(crate) struct Measurer {
     /// `None` if there is no memory.
     pub(crate) begin: fn(Attached, OwnSlot, Flags) -> Option<&'static Frame>,
-    /// Records the call, and gives the frame up.
-    pub(crate) end: fn(Attached, OwnSlot, &'static Frame),
+    end: fn(Attached, OwnSlot, &'static Frame, Option<&mut State>),
 }
 
 impl Measurer {
@@ -104,34 +154,43 @@ impl Measurer {
     }
 
     const fn of<R: Reads>() -> Self {
-        Self { begin: begin::<R>, end: end::<R> }
+        Self { begin: begin::<R>, end: end_with::<R> }
     }
+}
+
+fn has_ticket(shared: &Shared, flags: Flags) -> bool {
+    (shared.follows_nesting || flags.contains(Flags::REGION)) && !flags.contains(Flags::UNORDERED)
 }
 
 fn begin<R: Reads>(thread: Attached, slot: OwnSlot, flags: Flags) -> Option<&'static Frame> {
     let shared = thread.equipment().shared;
-    let memory = thread.memory();
-    let Some(frame) = memory.take_frame() else {
-        add_from_one_thread(&memory.unsure, 1);
+    let measures = R::measures(&shared.store.shape);
+    let strand = thread.memory().strand();
+    let Some(frame) = strand.take_frame(&thread.memory().arena) else {
+        add_from_one_thread(&strand.unsure, 1);
         return None;
     };
     frame.slot.set(slot.shared());
     frame.flags.store(flags.bits(), Relaxed);
-    if shared.follows_nesting || flags.contains(Flags::REGION) {
-        let ticket = memory.last_ticket.load(Relaxed).wrapping_add(TICKET_STEP) | 1;
-        memory.last_ticket.store(ticket, Relaxed);
+    if shared.store.shape.has_fibers {
+        on_fiber::before_begin(strand, frame, measures);
+    }
+    if has_ticket(shared, flags) {
+        let ticket = strand.last_ticket.load(Relaxed).wrapping_add(TICKET_STEP) | 1;
+        strand.last_ticket.store(ticket, Relaxed);
         frame.ticket.store(ticket, Relaxed);
-        frame.open_tickets.store(memory.open_tickets.load(Relaxed), Relaxed);
-        add_from_one_thread(&memory.open_tickets, ticket);
+        frame.open_tickets.store(strand.open_tickets.load(Relaxed), Relaxed);
+        add_from_one_thread(&strand.open_tickets, ticket);
     }
     for _ in 0..ATTEMPTS {
-        let ended = memory.ended.load(Relaxed);
+        let ended = strand.ended.load(Relaxed);
         compiler_fence(SeqCst);
         if shared.follows_nesting {
             frame.ended.store(ended, Relaxed);
-            frame.unsure.store(memory.unsure.load(Relaxed), Relaxed);
-            let sums = frame.attributed.iter().zip(&memory.attributed);
-            for (attributed, so_far) in sums.take(R::measures(&shared.store.shape)) {
+            frame.unsure.store(strand.unsure.load(Relaxed), Relaxed);
+            for (attributed, so_far) in
+                frame.attributed.iter().zip(&strand.attributed).take(measures)
+            {
                 attributed.store(so_far.load(Relaxed), Relaxed);
             }
         }
@@ -139,131 +198,77 @@ fn begin<R: Reads>(thread: Attached, slot: OwnSlot, flags: Flags) -> Option<&'st
             add_flags(frame, Flags::UNREAD);
         }
         compiler_fence(SeqCst);
-        if memory.ended.load(Relaxed) == ended {
+        if strand.ended.load(Relaxed) == ended {
             break;
         }
+    }
+    if shared.store.shape.has_fibers {
+        on_fiber::after_begin(strand, frame, measures);
     }
     Some(frame)
 }
 
-/// What happened on the thread within a call.
-struct Inside {
+/// What happened on the strand within a call.
+pub(crate) struct Inside {
     /// The self costs of the calls that ended.
-    attributed: [u64; MAX_MEASURES],
-    calls: u64,
-    is_unsure: bool,
+    pub(crate) attributed: [u64; MAX_MEASURES],
+    pub(crate) calls: u64,
+    pub(crate) is_unsure: bool,
+    pub(crate) is_out_of_order: bool,
 }
 
 #[inline(never)]
-fn end<R: Reads>(thread: Attached, slot: OwnSlot, frame: &'static Frame) {
+fn end_with<R: Reads>(
+    thread: Attached,
+    slot: OwnSlot,
+    frame: &'static Frame,
+    mut task: Option<&mut State>,
+) {
     let shared = thread.equipment().shared;
-    let memory = thread.memory();
+    let measures = R::measures(&shared.store.shape);
+    let strand = thread.memory().strand();
     let flags = flags_of(frame);
-    let mut inside = Inside { attributed: [0; MAX_MEASURES], calls: 0, is_unsure: false };
+    let mut inside = Inside {
+        attributed: [0; MAX_MEASURES],
+        calls: 0,
+        is_unsure: false,
+        is_out_of_order: false,
+    };
     let mut attempts = 0..ATTEMPTS;
     let mut stretch = loop {
-        let ended = memory.ended.load(Relaxed);
+        let ended = strand.ended.load(Relaxed);
         compiler_fence(SeqCst);
-        let Some(stretch) = R::end(thread, frame, !flags.contains(Flags::UNREAD)) else {
-            return end::<AnyCounters>(thread, slot, frame);
+        let Some(stretch) = R::end(thread, frame, flags) else {
+            return end_with::<AnyCounters>(thread, slot, frame, task);
         };
         if !shared.follows_nesting {
             break stretch;
         }
         inside.calls = ended.wrapping_sub(frame.ended.load(Relaxed));
-        inside.is_unsure = memory.unsure.load(Relaxed) != frame.unsure.load(Relaxed);
-        let sums = inside.attributed.iter_mut().zip(&frame.attributed).zip(&memory.attributed);
-        for ((risen, before), now) in sums.take(R::measures(&shared.store.shape)) {
+        inside.is_unsure = strand.unsure.load(Relaxed) != frame.unsure.load(Relaxed);
+        let sums = inside.attributed.iter_mut().zip(&frame.attributed).zip(&strand.attributed);
+        for ((risen, before), now) in sums.take(measures) {
             *risen = now.load(Relaxed).wrapping_sub(before.load(Relaxed));
         }
         compiler_fence(SeqCst);
-        if memory.ended.load(Relaxed) == ended || attempts.next().is_none() {
+        if strand.ended.load(Relaxed) == ended || attempts.next().is_none() {
             break stretch;
         }
     };
-    let is_out_of_order = (shared.follows_nesting || flags.contains(Flags::REGION)) && {
-        add_from_one_thread(&memory.open_tickets, frame.ticket.load(Relaxed).wrapping_neg());
-        memory.open_tickets.load(Relaxed) != frame.open_tickets.load(Relaxed)
-    };
-    if is_out_of_order {
-        add_from_one_thread(&slot.out_of_order, 1);
-        add_from_one_thread(&memory.unsure, 1);
-        inside.is_unsure = true;
+    if has_ticket(shared, flags) {
+        add_from_one_thread(&strand.open_tickets, frame.ticket.load(Relaxed).wrapping_neg());
+        if strand.open_tickets.load(Relaxed) != frame.open_tickets.load(Relaxed) {
+            add_from_one_thread(&slot.out_of_order, 1);
+            add_from_one_thread(&strand.unsure, 1);
+            inside.is_out_of_order = true;
+            inside.is_unsure = true;
+        }
     }
     if shared.follows_nesting {
-        let amounts = R::amounts(&mut stretch).get_mut(..R::measures(&shared.store.shape));
-        share_out(thread, slot, flags, amounts.unwrap_or_default(), &inside);
+        let amounts = R::amounts(&mut stretch).get_mut(..measures).unwrap_or_default();
+        settle::share_out(thread, strand, slot, flags, amounts, &inside, task.as_deref_mut());
     }
-    record::<R>(thread, slot, frame, &mut stretch, is_out_of_order);
-    memory.put_back(frame);
-}
-
-/// Takes the overhead out of a call's amounts, and settles how much of the rest is its own.
-#[inline(always)]
-fn share_out(thread: Attached, slot: OwnSlot, flags: Flags, amounts: &mut [u64], inside: &Inside) {
-    let memory = thread.memory();
-    if thread.equipment().shared.store.shape.subtracts_overhead {
-        let overheads = memory.own_overhead.iter().zip(&memory.nested_overhead);
-        for ((amount, within), (own, nested)) in
-            amounts.iter_mut().zip(&inside.attributed).zip(overheads)
-        {
-            let overhead =
-                nested.load(Relaxed).saturating_mul(inside.calls).saturating_add(own.load(Relaxed));
-            // The overhead is an estimate, but a call is never less than the calls inside it.
-            *amount = amount.saturating_sub(overhead).max(*within.min(amount));
-        }
-    }
-    let self_costs = slot.self_costs.get();
-    for (measure, (amount, attributed)) in amounts.iter().zip(&memory.attributed).enumerate() {
-        let own = amount.saturating_sub(inside.attributed.get(measure).copied().unwrap_or(0));
-        if let Some(total) = self_costs.and_then(|totals| totals.get(measure)) {
-            add_from_one_thread(total, own);
-        }
-        if !flags.contains(Flags::SAMPLED) {
-            add_from_one_thread(attributed, own);
-        }
-    }
-    if inside.is_unsure {
-        add_from_one_thread(&slot.unsure_calls, 1);
-    }
-    add_from_one_thread(&memory.ended, 1);
-}
-
-#[inline(always)]
-fn record<R: Reads>(
-    thread: Attached,
-    slot: OwnSlot,
-    frame: &Frame,
-    stretch: &mut R::Stretch,
-    is_out_of_order: bool,
-) {
-    let shape = &thread.equipment().shared.store.shape;
-    let flags = flags_of(frame);
-    let ticks = R::amounts(stretch).first().copied().unwrap_or(0);
-    let call = || {
-        let mut call = R::measurement(stretch);
-        call.site = slot.site.get().index();
-        call.thread = thread.tid();
-        call.began = frame.readings[0].load(Relaxed);
-        call.tag = flags.contains(Flags::TAGGED).then(|| frame.tag.load(Relaxed));
-        call.is_out_of_order = is_out_of_order;
-        call
-    };
-    if flags.contains(Flags::BEGAN_INSIDE) && slot.is_open(thread.key()) {
-        add_from_one_thread(&slot.recursive_calls, 1);
-    } else if !flags.contains(Flags::RECURSIVE) {
-        if shape.slowest != 0 && slot.slowest.is_contender(ticks) {
-            slot.slowest.offer(&call(), shape);
-        }
-        R::add(stretch, &slot, shape);
-    }
-    if shape.timeline != 0 {
-        let memory = thread.memory();
-        let timeline = if is_for_overhead(slot.site.get()) {
-            &memory.scratch_timeline
-        } else {
-            &memory.timeline
-        };
-        timeline.push(&call(), shape);
-    }
+    settle::record::<R>(thread, slot, frame, &mut stretch, &inside, task);
+    on_fiber::unlink(strand, frame);
+    strand.put_back(frame);
 }

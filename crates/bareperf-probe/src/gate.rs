@@ -20,6 +20,16 @@ impl<T> Gate<T> {
         Some(&self.0)
     }
 
+    #[inline(always)]
+    pub(crate) const fn open_mut(&mut self) -> Option<&mut T> {
+        Some(&mut self.0)
+    }
+
+    #[inline(always)]
+    pub(crate) fn with(make: impl FnOnce() -> T) -> Self {
+        Self(make())
+    }
+
     pub(crate) fn try_new<E>(make: impl FnOnce() -> Result<T, E>) -> Result<Self, E> {
         make().map(Self)
     }
@@ -40,6 +50,16 @@ impl<T> Gate<T> {
     #[inline(always)]
     pub(crate) const fn open(&self) -> Option<&T> {
         None
+    }
+
+    #[inline(always)]
+    pub(crate) const fn open_mut(&mut self) -> Option<&mut T> {
+        None
+    }
+
+    #[inline(always)]
+    pub(crate) fn with(_: impl FnOnce() -> T) -> Self {
+        Self(core::marker::PhantomData)
     }
 
     pub(crate) fn try_new<E>(_: impl FnOnce() -> Result<T, E>) -> Result<Self, E> {

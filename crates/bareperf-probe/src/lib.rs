@@ -23,6 +23,8 @@
 //! |---|---|
 //! | Total a block's calls, time and events | [`scope!`] |
 //! | The same, where the begin and the end are apart | [`region!`] |
+//! | The same for a future, across its polls and threads | [`scoped!`], [`counted`] |
+//! | The same for a fiber | [`Fiber`] |
 //! | Get quantiles, self cost, the slowest calls or a trace | [`Probes`] |
 //! | Count how a condition falls | [`branch!`] |
 //! | Count things that come and go | [`Tallies`] |
@@ -58,6 +60,7 @@ mod histogram;
 mod history;
 mod host;
 mod macros;
+mod on_fiber;
 mod options;
 mod overhead;
 mod published;
@@ -71,12 +74,14 @@ mod report_file;
 mod sampling;
 mod scope;
 mod section;
+mod settle;
 mod setup;
 mod site;
 mod store;
 mod sync;
 mod tallies;
 mod tally;
+mod task;
 mod text;
 #[cfg(feature = "std")]
 mod this_thread;
@@ -102,8 +107,10 @@ pub use region::Region;
 pub use report::{Format, Report};
 pub use setup::{MAX_EVENTS, set_up, set_up_named, shut_down};
 pub use site::{Site, SiteKind};
+pub use store::CallKind;
 pub use tallies::Tallies;
 pub use tally::{Tally, TallySnapshot};
+pub use task::{Counted, Fiber, Scoped, counted};
 #[cfg(feature = "std")]
 pub use this_thread::{attach_thread, detach_thread};
 pub use totals::{BranchTotals, ScopeTotals};
@@ -116,6 +123,8 @@ pub use watchdog_thread::WatchdogThread;
 pub mod __private {
     pub use crate::branch::count_branch;
     pub use crate::current::current;
-    pub use crate::scope::Scope;
+    pub use crate::registry::{SpanSite, site_of_span};
+    pub use crate::scope::{Scope, is_held_across_await};
     pub use crate::site::{INERT_SITE, Keys, site_of_key};
+    pub use crate::task::{Task, Turn};
 }

@@ -1,4 +1,4 @@
-//! The three probes.
+//! The probes.
 
 /// Measures from here to the end of the block, however that is left.
 ///
@@ -33,7 +33,8 @@
 /// Nested scopes are inclusive. Recursion counts every call, and time and events for the outermost;
 /// but with `one_in` each chosen call is measured by itself, as a [`region!`](crate::region) is.
 /// It is a statement; for a value that ends the call, use [`region!`](crate::region).
-/// A future that holds a scope across `.await` is not `Send`.
+/// A future that holds a scope across `.await` is not `Send`, and the scope's figures are marked as
+/// partial; use [`scoped!`](crate::scoped) there.
 /// On a thread that is not attached, the hit is counted and nothing is measured.
 #[macro_export]
 macro_rules! scope {
@@ -91,6 +92,37 @@ macro_rules! region {
     };
     ($(in $recorder:expr,)? $label:expr, $($options:tt)+) => {
         $crate::__probe!(__region [$($recorder)?] [$label] $($options)+)
+    };
+}
+
+/// Wraps a future so that its whole cost goes to a site, as one call. Each poll is measured, and so is
+/// the drop, on whichever threads they happen. The result is `Send` if the future is.
+///
+/// ```
+/// use bareperf_probe::scoped;
+///
+/// # async fn handle(_: u64) {}
+/// async fn serve(request: u64, kind: usize) {
+///     scoped!("request", handle(request), tag = request).await;
+///     scoped!(["read", "write"][kind], handle(request)).await;
+/// }
+/// ```
+///
+/// It takes a label, a list of labels or `site = site`, then the future, and then the options `keys`,
+/// `key` and `tag` of [`scope!`](crate::scope). Those are evaluated before the future.
+///
+/// The cost includes the futures that it awaits, but not the tasks that it spawns. Each is measured by
+/// itself, so one that awaits another of the same site puts that in the site's total twice.
+#[macro_export]
+macro_rules! scoped {
+    ([$($key:expr),+ $(,)?][$index:expr], $future:expr $(, $($options:tt)*)?) => {
+        $crate::__probe!(__scoped [$future] [] keys = [$($key),+], key = $index, $($($options)*)?)
+    };
+    (site = $site:expr, $future:expr $(, $($options:tt)*)?) => {
+        $crate::__probe!(__scoped [$future] [] site = $site, $($($options)*)?)
+    };
+    ($label:expr, $future:expr $(, $($options:tt)*)?) => {
+        $crate::__probe!(__scoped [$future] [$label] $($($options)*)?)
     };
 }
 
@@ -183,11 +215,12 @@ macro_rules! __recorder {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __region {
-    ($site:expr, [$($recorder:expr)?] [$($one_in:expr)?] [$($tag:expr)?]) => {
+    ($site:expr, [$($recorder:expr)?] [$($one_in:expr)?] [$($tag:expr)?] $($is_held:expr)?) => {
         $crate::Region::begin(
             $site,
             $crate::__option!($(const { $one_in })?),
             $crate::__option!($($tag)?),
+            false $(|| $is_held)?,
             $crate::__recorder!($($recorder)?),
         )
     };
@@ -196,15 +229,32 @@ macro_rules! __region {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __scope {
-    ($site:expr, [$($recorder:expr)?] [] [$($tag:expr)?]) => {
-        let _scope = $crate::__private::Scope::enter(
+    (@ $is_held:expr, $site:expr, [$($recorder:expr)?] [] [$($tag:expr)?]) => {
+        $crate::__private::Scope::enter(
             $site,
             $crate::__option!($($tag)?),
+            $is_held,
             $crate::__recorder!($($recorder)?),
-        );
+        )
     };
-    ($($sampled:tt)+) => {
-        let _scope = $crate::__region!($($sampled)+);
+    (@ $is_held:expr, $($sampled:tt)+) => {
+        $crate::__region!($($sampled)+ $is_held)
+    };
+    ($($arguments:tt)+) => {
+        let nothing = ();
+        let byte = ::core::mem::MaybeUninit::uninit();
+        let _scope = $crate::__scope!(@ $crate::__private::is_held_across_await(&nothing, &byte), $($arguments)+);
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __scoped {
+    ($site:expr, [$future:expr] [] [$($tag:expr)?]) => {
+        $crate::Scoped::new($site, $crate::__option!($($tag)?), $future)
+    };
+    ($($rest:tt)+) => {
+        ::core::compile_error!("a future has no option `one_in`")
     };
 }
 

@@ -117,6 +117,12 @@ impl Options<'_> {
         self
     }
 
+    /// Allows [`Fiber`](crate::Fiber)s, and makes each scope and region follow the fiber that it began on.
+    pub const fn fibers(mut self) -> Self {
+        self.shape.has_fibers = true;
+        self
+    }
+
     /// Attaches each thread at its first hit, as [`attach_thread`](crate::attach_thread) would. That is
     /// safe inside `malloc`, in a signal handler and while the thread exits.
     #[cfg(feature = "std")]
@@ -195,6 +201,7 @@ impl fmt::Debug for Options<'_> {
             .field("timeline", &self.shape.timeline)
             .field("subtract_overhead", &self.shape.subtracts_overhead)
             .field("attach_on_first_hit", &self.attaches_on_first_hit)
+            .field("fibers", &self.shape.has_fibers)
             .field("descriptors", &self.descriptors)
             .finish()
     }

@@ -92,6 +92,6 @@ fn keep_the_least(least: &mut [Option<u64>], before: Progress, after: Progress) 
 
 #[inline(never)]
 fn one_scope_in_another(recorder: RecorderRef) {
-    let _outer = Scope::enter(&SCOPE_AROUND_IT, None, || Some(recorder));
-    let _inner = Scope::enter(&EMPTY_SCOPE, None, || Some(recorder));
+    let _outer = Scope::enter(&SCOPE_AROUND_IT, None, false, || Some(recorder));
+    let _inner = Scope::enter(&EMPTY_SCOPE, None, false, || Some(recorder));
 }

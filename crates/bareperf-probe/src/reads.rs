@@ -9,7 +9,8 @@ use bareperf::{Error, Times, Value};
 use bareperf_linux::arch;
 
 use crate::clock::ticks_between;
-use crate::store::{Attached, Frame, Interruptible, Measurement, Shape, Slot};
+use crate::frame::Flags;
+use crate::store::{Attached, Frame, Interruptible, Measurement, Measures, Shape, Slot};
 use crate::thread_events::EventReading;
 
 /// The clock is read last at a begin and first at an end, so the time leaves out the counters' reads.
@@ -23,7 +24,7 @@ pub(crate) trait Reads {
     fn begin(thread: Attached, frame: &Frame) -> bool;
 
     /// What was counted since. `None` if it takes [`AnyCounters`] to tell.
-    fn end(thread: Attached, frame: &Frame, has_counts: bool) -> Option<Self::Stretch>;
+    fn end(thread: Attached, frame: &Frame, flags: Flags) -> Option<Self::Stretch>;
 
     fn amounts(stretch: &mut Self::Stretch) -> &mut [u64];
 
@@ -61,9 +62,12 @@ impl<const N: usize, const M: usize> Reads for Registers<N, M> {
     }
 
     #[inline(always)]
-    fn end(thread: Attached, frame: &Frame, has_counts: bool) -> Option<[u64; M]> {
+    fn end(thread: Attached, frame: &Frame, flags: Flags) -> Option<[u64; M]> {
         let now = arch::timestamp();
-        let counts = thread.equipment().read_registers::<N>().filter(|_| has_counts)?;
+        let counts = thread
+            .equipment()
+            .read_registers::<N>()
+            .filter(|_| !flags.intersects(Flags::UNREAD | Flags::MARKED))?;
         let [began, begins @ ..] = &frame.readings;
         let mut amounts = [ticks_between(began.load(Relaxed), now); M];
         for (amount, (count, begin)) in
@@ -125,13 +129,13 @@ impl Reads for AnyCounters {
     }
 
     #[inline(always)]
-    fn end(thread: Attached, frame: &Frame, has_counts: bool) -> Option<Measurement> {
+    fn end(thread: Attached, frame: &Frame, flags: Flags) -> Option<Measurement> {
         let equipment = thread.equipment();
         let shared = equipment.shared;
         let now = shared.clock.ticks();
         let [began, begins @ ..] = &frame.readings;
         let mut call = Measurement::new(shared.store.shape.events);
-        if has_counts {
+        if !flags.contains(Flags::UNREAD) {
             equipment.events().read(shared.findings, |event, end| {
                 let Some((raw, [enabled, running])) = begins.get(event).zip(frame.times.get(event))
                 else {
@@ -148,6 +152,11 @@ impl Reads for AnyCounters {
             });
         }
         call.amounts[0] = ticks_between(began.load(Relaxed), now);
+        if flags.contains(Flags::MARKED) {
+            let [partial, spoiled] =
+                [&frame.partial, &frame.spoiled].map(|set| Measures::from_bits(set.load(Relaxed)));
+            call.mark(partial, spoiled, shared.store.shape.measures());
+        }
         Some(call)
     }
 

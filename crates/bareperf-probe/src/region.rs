@@ -9,7 +9,7 @@ use crate::frame::{self, Flags};
 use crate::gate::Gate;
 use crate::scope::slot_of;
 use crate::setup::{SHARED, is_running};
-use crate::store::{Attached, Frame, Hit, Key, Lease, Slot};
+use crate::store::{Attached, Frame, Hit, Key, Lease, Measures, OwnSlot, Slot};
 use crate::{RecorderRef, Site, sampling};
 
 /// A call that has begun, from [`region!`](crate::region). It ends at [`end`](Self::end), or when it
@@ -34,6 +34,7 @@ impl Region {
         site: &'static Site,
         one_in: Option<u32>,
         tag: Option<u64>,
+        is_held_across_await: bool,
         recorder: impl FnOnce() -> Option<RecorderRef>,
     ) -> Self {
         if !crate::gate::ENABLED {
@@ -47,6 +48,9 @@ impl Region {
                 let lease = recorder().and_then(RecorderRef::lease);
                 match lease.and_then(Lease::for_hit) {
                     Some(thread) if thread.slot_or_stand_in(site.id.get()).skips() => None,
+                    _ if is_held_across_await && is_running() => {
+                        begin_held(lease, site, one_in, None)
+                    }
                     _ => begin_unskipped(lease, site, one_in),
                 }
             }
@@ -96,38 +100,70 @@ fn begin_unskipped(lease: Option<Lease>, site: &'static Site, one_in: u32) -> Op
 
 #[inline(never)]
 fn begin(lease: Option<Lease>, site: &'static Site, one_in: u32) -> Open {
+    let (thread, slot, flags) = choose(lease, site, one_in)?;
+    Some((begin_at(thread, slot, flags, None)?, thread.key()))
+}
+
+/// For a scope that is held across `.await`. Other tasks run before it ends, and may enter the same site.
+#[cold]
+#[inline(never)]
+pub(crate) fn begin_held(
+    lease: Option<Lease>,
+    site: &'static Site,
+    one_in: u32,
+    tag: Option<u64>,
+) -> Open {
+    let (thread, slot, _) = choose(lease, site, one_in)?;
+    add_from_one_thread(&slot.held_across_await, 1);
+    let frame = begin_at(thread, slot, Flags::UNORDERED | Flags::TRANSPARENT | Flags::SPLIT, tag)?;
+    frame::mark(frame, Measures::ALL, Measures::NONE);
+    Some((frame, thread.key()))
+}
+
+/// Where and how to measure a call, unless it is not the one in N.
+#[inline(always)]
+fn choose(
+    lease: Option<Lease>,
+    site: &'static Site,
+    one_in: u32,
+) -> Option<(Attached, OwnSlot, Flags)> {
     let thread = thread_for(lease.map(RecorderRef::new), site, Hit::Call)?;
     let slot = slot_of(thread, site)?;
     let mut flags = Flags::REGION;
     flags.set(Flags::BEGAN_INSIDE, slot.is_open(thread.key()));
-    if one_in > 1 {
-        if !sampling::chooses(thread.memory(), &slot, one_in) {
-            return None;
-        }
-        flags |= Flags::SAMPLED;
-    }
-    add_from_one_thread(&slot.regions_begun, 1);
-    match (thread.equipment().measurer.begin)(thread, slot, flags) {
-        Some(frame) => Some((frame, thread.key())),
-        None => count_unmeasured(thread, site),
-    }
+    flags.set(Flags::TRANSPARENT, one_in > 1);
+    (one_in <= 1 || sampling::chooses(thread.memory(), &slot, one_in))
+        .then_some((thread, slot, flags))
 }
 
-#[cold]
-fn count_unmeasured(thread: Attached, site: &'static Site) -> Open {
-    thread.equipment().shared.store.count_unattached(site.id()?, Hit::EndOfRegion);
-    None
+/// Begins a call that [`end`] will end.
+#[inline(always)]
+pub(crate) fn begin_at(
+    thread: Attached,
+    slot: OwnSlot,
+    flags: Flags,
+    tag: Option<u64>,
+) -> Option<&'static Frame> {
+    add_from_one_thread(&slot.regions_begun, 1);
+    let equipment = thread.equipment();
+    let frame = (equipment.measurer.begin)(thread, slot, flags);
+    match (frame, tag) {
+        (Some(frame), Some(tag)) => frame::set_tag(frame, tag),
+        (None, _) => equipment.shared.store.count_unattached(slot.site.get(), Hit::EndOfRegion),
+        _ => {}
+    }
+    frame
 }
 
 #[inline(never)]
-extern "C" fn end(frame: &'static Frame, key: Key) {
+pub(crate) extern "C" fn end(frame: &'static Frame, key: Key) {
     let count_as_unattached = |slot: &Slot, _| {
         if let Some(shared) = SHARED.get() {
             shared.store.count_unattached(slot.site.get(), Hit::EndOfRegion);
         }
     };
     if let Some((thread, slot)) = frame::unlock(frame, key, count_as_unattached) {
-        (thread.equipment().measurer.end)(thread, slot, frame);
+        frame::end(thread, slot, frame, None);
         add_from_one_thread(&slot.regions_ended, 1);
     }
 }

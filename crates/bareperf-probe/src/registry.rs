@@ -24,8 +24,10 @@ pub(crate) static OVERFLOW: Site = Site::built_in("(sites past the limit)");
 /// An empty scope, and one around it, which measure the overhead.
 pub(crate) static EMPTY_SCOPE: Site = Site::built_in("");
 pub(crate) static SCOPE_AROUND_IT: Site = Site::built_in("");
+/// For the turns of tasks that have no site.
+pub(crate) static OWNERLESS: Site = Site::built_in("");
 
-static BUILT_IN: [&Site; 3] = [&EMPTY_SCOPE, &SCOPE_AROUND_IT, &OVERFLOW];
+static BUILT_IN: [&Site; 4] = [&EMPTY_SCOPE, &SCOPE_AROUND_IT, &OWNERLESS, &OVERFLOW];
 /// No site has the id 0.
 const FIRST_BUILT_IN: usize = 1;
 const FIRST_IN_SECTION: usize = FIRST_BUILT_IN + BUILT_IN.len();
@@ -35,8 +37,10 @@ static TABLE: Link<[Link<Entry>; BUCKETS]> = Link::new();
 
 struct Entry {
     site: Site,
-    /// The address of the site that this is a copy of, or 0.
+    /// The address of the site or span that this stands for, or 0.
     original: usize,
+    /// For a span: how many keys have rows.
+    keys: AtomicUsize,
     next: Link<Entry>,
 }
 
@@ -45,9 +49,9 @@ pub(crate) fn site_capacity() -> usize {
     FIRST_IN_SECTION + Site::all().len() + MAX_REGISTERED
 }
 
-/// Whether the site only serves to measure the overhead.
+/// Whether no report lists the site.
 #[inline]
-pub(crate) fn is_for_overhead(site: SiteId) -> bool {
+pub(crate) fn is_hidden(site: SiteId) -> bool {
     site.index() < FIRST_IN_SECTION - 1
 }
 
@@ -83,7 +87,7 @@ pub(crate) fn assign_id(site: &'static Site) -> Option<SiteId> {
 
 pub(crate) fn by_name(name: &str) -> Result<&'static Site, ProbeError> {
     let is_it = |entry: &Entry| entry.original == 0 && entry.site.label == Some(name);
-    find_or_add(name.as_bytes(), 0, &is_it, &|| Some(Site::built_in(KEPT.keep_text(name)?)))
+    Ok(&find_or_add(0, name, &is_it, &|| Some(Site::built_in(KEPT.keep_text(name)?)))?.site)
 }
 
 fn copy_of(site: &'static Site) -> Result<&'static Site, ProbeError> {
@@ -109,23 +113,87 @@ fn copy_of(site: &'static Site) -> Result<&'static Site, ProbeError> {
             ..*site
         })
     };
-    find_or_add(&original.to_ne_bytes(), original, &is_it, &copy)
+    Ok(&find_or_add(original, "", &is_it, &copy)?.site)
+}
+
+/// Where a span of `tracing` is made.
+#[derive(Clone, Copy, Debug)]
+pub struct SpanSite {
+    /// Not 0, and the same only for spans of one place.
+    pub address: usize,
+    /// Its name.
+    pub name: &'static str,
+    /// Its module.
+    pub module: &'static str,
+    /// Its source file.
+    pub file: &'static str,
+    /// Its line.
+    pub line: u32,
+}
+
+/// The row for a span, or for one of its keys. Keys past the limits share a row.
+pub fn site_of_span(span: SpanSite, key: Option<&str>) -> &'static Site {
+    const MAX_KEYS: usize = 256;
+    let has_key = |entry: &Entry, key: Option<Option<&str>>| {
+        entry.original == span.address && entry.site.key.map(|key| key.name) == key
+    };
+    let add = |key: Option<Option<&str>>| {
+        let make = || {
+            let key = match key {
+                Some(Some(name)) => {
+                    Some(SiteKey { index: None, name: Some(KEPT.keep_text(name)?) })
+                }
+                other => other.map(|_| SiteKey { index: None, name: None }),
+            };
+            let function = Function::Path(span.module);
+            Some(Site {
+                function,
+                file: span.file,
+                line: span.line,
+                key,
+                ..Site::built_in(span.name)
+            })
+        };
+        find_or_add(
+            span.address,
+            key.flatten().unwrap_or_default(),
+            &|entry| has_key(entry, key),
+            &make,
+        )
+        .ok()
+    };
+    let entry = match key {
+        _ if !crate::gate::ENABLED => None,
+        None => add(None),
+        Some(key) => {
+            let entries = bucket(span.address, key)
+                .into_iter()
+                .flat_map(|bucket| bucket.iter(|entry| &entry.next));
+            { entries }.find(|entry| has_key(entry, Some(Some(key)))).or_else(|| {
+                let others = add(Some(None))?;
+                let has_room =
+                    key.len() <= Site::MAX_NAME && others.keys.fetch_add(1, Relaxed) < MAX_KEYS;
+                if has_room { add(Some(Some(key))) } else { Some(others) }
+            })
+        }
+    };
+    entry.map_or(&OVERFLOW, |entry| &entry.site)
 }
 
 fn find_or_add(
-    hashed: &[u8],
     original: usize,
+    text: &str,
     is_it: &dyn Fn(&Entry) -> bool,
     make: &dyn Fn() -> Option<Site>,
-) -> Result<&'static Site, ProbeError> {
-    let bucket = bucket(hashed).ok_or(ProbeError::NoMemory)?;
+) -> Result<&'static Entry, ProbeError> {
+    let bucket = bucket(original, text).ok_or(ProbeError::NoMemory)?;
     let mut made = None;
     loop {
         let head = bucket.get();
         let mut entries = core::iter::successors(head, |entry| entry.next.get());
         // If another thread has just added the same site, ours is never used.
         if let Some(entry) = entries.find(|entry| is_it(entry)) {
-            return Ok(&entry.site);
+            return Ok(entry);
         }
         let entry = match made {
             Some(entry) => entry,
@@ -135,19 +203,20 @@ fn find_or_add(
             entry.next.set(head);
         }
         if bucket.replace(head, entry) {
-            return Ok(&entry.site);
+            return Ok(entry);
         }
     }
 }
 
-fn bucket(hashed: &[u8]) -> Option<&'static Link<Entry>> {
+fn bucket(original: usize, text: &str) -> Option<&'static Link<Entry>> {
     if TABLE.get().is_none() {
         TABLE.replace(None, KEPT.zeros()?);
     }
     // FNV-1a, whose high bits are the better ones.
-    let hash = hashed
-        .iter()
-        .fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193));
+    let hash =
+        original.to_ne_bytes().iter().chain(text.as_bytes()).fold(0x811c_9dc5_u32, |hash, byte| {
+            (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193)
+        });
     TABLE.get()?.get((hash ^ hash >> 16) as usize % BUCKETS)
 }
 
@@ -160,5 +229,6 @@ fn new_entry(
     let position = REGISTERED.fetch_update(Relaxed, Relaxed, one_more).map_err(|_| full)?;
     let site = make().ok_or(ProbeError::NoMemory)?;
     site.id.set(SiteId::new(FIRST_IN_SECTION + Site::all().len() + position).ok_or(full)?);
-    KEPT.keep(Entry { site, original, next: Link::new() }).ok_or(ProbeError::NoMemory)
+    KEPT.keep(Entry { site, original, keys: AtomicUsize::new(0), next: Link::new() })
+        .ok_or(ProbeError::NoMemory)
 }

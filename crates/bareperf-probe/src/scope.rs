@@ -1,12 +1,14 @@
 //! What `scope!` does: a call from here to the end of a block.
 
+use core::mem::MaybeUninit;
+
 use bareperf_linux::arch::add_from_one_thread;
 
 use crate::attach::after_a_miss;
 use crate::frame::{self, Flags};
 use crate::setup::{SHARED, is_running};
 use crate::store::{Attached, Closing, Frame, Hit, Key, Lease, OwnSlot, Slot};
-use crate::{RecorderRef, Site};
+use crate::{RecorderRef, Site, on_fiber, region};
 
 // The C convention tells the compiler that these never unwind, which spares each site a landing pad.
 pub(crate) type Opener = extern "C" fn(Attached, &'static Site) -> Closing;
@@ -21,10 +23,14 @@ impl Scope {
     pub fn enter(
         site: &'static Site,
         tag: Option<u64>,
+        is_held_across_await: bool,
         recorder: impl FnOnce() -> Option<RecorderRef>,
     ) -> Self {
         if !is_running() {
             return Self(None);
+        } else if is_held_across_await {
+            let open = region::begin_held(recorder().and_then(RecorderRef::lease), site, 1, tag);
+            return Self(open.map(|(frame, key)| (Closing::new(region::end, frame), key)));
         }
         let lease = recorder().and_then(RecorderRef::lease);
         match lease.and_then(Lease::for_hit) {
@@ -32,6 +38,17 @@ impl Scope {
             None => Self(Some(open_after_a_miss(lease, site, tag)).zip(lease.map(Lease::key))),
         }
     }
+}
+
+/// Whether two variables, which were declared one after the other, are fields of a future.
+///
+/// A variable that lives across an `.await` is kept in its future, where one of no size has the same
+/// address as the byte after it. On the stack each variable has an address of its own. The compiler
+/// knows which it is, so this costs nothing. No layout is promised, so tests keep watch on it, both
+/// optimised and not.
+#[inline(always)]
+pub fn is_held_across_await(nothing: &(), byte: &MaybeUninit<u8>) -> bool {
+    core::ptr::addr_eq(nothing, byte)
 }
 
 #[inline(always)]
@@ -80,6 +97,9 @@ extern "C" fn open_tagged(thread: Attached, site: &'static Site, tag: u64) -> Cl
 #[inline(always)]
 fn open(thread: Attached, site: &'static Site, tag: Option<u64>) -> Closing {
     match slot_of(thread, site) {
+        Some(slot) if thread.equipment().shared.store.shape.has_fibers => {
+            open_on_fiber(thread, slot, tag)
+        }
         Some(slot) if slot.is_open(thread.key()) => open_recursive(thread, slot, tag),
         Some(slot) => open_outermost(thread, slot, tag),
         None => nothing_to_close(),
@@ -120,6 +140,18 @@ pub(crate) fn open_recursive(thread: Attached, slot: OwnSlot, tag: Option<u64>) 
     nothing_to_close()
 }
 
+/// It marks no slot, since other fibers use that too, and it may end on another thread.
+#[inline(never)]
+fn open_on_fiber(thread: Attached, slot: OwnSlot, tag: Option<u64>) -> Closing {
+    if on_fiber::has_open_scope(thread.memory().strand(), slot.site.get()) {
+        return open_recursive(thread, slot, tag);
+    }
+    match region::begin_at(thread, slot, Flags::LINKED, tag) {
+        Some(frame) => Closing::new(region::end, frame),
+        None => nothing_to_close(),
+    }
+}
+
 pub(crate) fn nothing_to_close() -> Closing {
     extern "C" fn do_nothing(_: &'static u8, _: Key) {}
     Closing::new(do_nothing, &0)
@@ -127,14 +159,14 @@ pub(crate) fn nothing_to_close() -> Closing {
 
 extern "C" fn close_outermost(frame: &'static Frame, key: Key) {
     if let Some((thread, slot)) = frame::unlock(frame, key, |slot, key| abandon(slot, key)) {
-        (thread.equipment().measurer.end)(thread, slot, frame);
+        frame::end(thread, slot, frame, None);
         slot.close();
     }
 }
 
 extern "C" fn close_recursive(frame: &'static Frame, key: Key) {
     if let Some((thread, slot)) = frame::unlock(frame, key, |_, _| ()) {
-        (thread.equipment().measurer.end)(thread, slot, frame);
+        frame::end(thread, slot, frame, None);
     }
 }
 

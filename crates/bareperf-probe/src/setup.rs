@@ -129,7 +129,8 @@ pub(crate) fn build(options: &Options<'_>) -> Result<&'static Shared, ProbeError
         ..options.shape
     };
     let clock = Clock::start();
-    let follows_nesting = shape.has_self_cost || shape.timeline != 0 || shape.subtracts_overhead;
+    let follows_nesting =
+        shape.has_self_cost || shape.has_fibers || shape.timeline != 0 || shape.subtracts_overhead;
     let can_be_quick = !follows_nesting && shape.slowest == 0;
     let shared = Shared {
         quick_opener: options.quick_openers.get(events.len()).copied().filter(|_| can_be_quick),

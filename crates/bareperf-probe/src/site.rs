@@ -41,7 +41,7 @@ pub(crate) enum Function {
 /// Which of a probe's rows a site is.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SiteKey {
-    /// `None` for the row of all the keys that are out of range.
+    /// `None` for the row of all the keys that are out of range, and for a key that is only text.
     pub(crate) index: Option<u32>,
     pub(crate) name: Option<&'static str>,
 }

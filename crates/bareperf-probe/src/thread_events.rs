@@ -7,6 +7,7 @@ use bareperf::{
 use bareperf_linux::PagesView;
 
 use crate::findings::Findings;
+use crate::store::Measures;
 
 #[derive(Debug)]
 #[allow(clippy::large_enum_variant, reason = "there is no heap to box them on")]
@@ -75,6 +76,20 @@ impl ThreadEvents {
 
     pub(crate) fn unavailable(&self, event: usize) -> Option<Error> {
         self.unavailable.iter().find(|(position, _)| *position == event).map(|(_, why)| *why)
+    }
+
+    pub(crate) fn is_multiplexed(&self) -> bool {
+        matches!(self.counters, Counters::Multiplexed(_))
+    }
+
+    /// The events whose raw counts leave out some of this thread's work, or all of it.
+    pub(crate) fn not_always_counted(&self) -> Measures {
+        let multiplexed = self.positions.iter().filter(|_| self.is_multiplexed());
+        let mut measures = Measures::NONE;
+        for position in self.unavailable.iter().map(|(position, _)| position).chain(multiplexed) {
+            measures.set(1 + position, true);
+        }
+        measures
     }
 
     pub(crate) fn descriptors(&self) -> usize {
@@ -156,7 +171,7 @@ impl ThreadEvents {
     /// What an event counted between two readings.
     #[inline(always)]
     pub(crate) fn between(&self, begin: EventReading, end: EventReading) -> Value {
-        if matches!(self.counters, Counters::Multiplexed(_)) {
+        if self.is_multiplexed() {
             let count =
                 |reading: EventReading| Count::new(&Event::DUMMY, reading.raw, reading.times);
             (count(end) - count(begin)).value()

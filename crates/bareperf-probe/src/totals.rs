@@ -11,7 +11,7 @@ use crate::histogram::Summary;
 use crate::store::{MeasureSums, Measurement, Measures, Sums};
 use crate::{Call, Cost, Histogram, Site};
 
-/// What a [`scope!`](crate::scope) or a [`region!`](crate::region) has measured.
+/// What a [`scope!`](crate::scope), a [`region!`](crate::region) or the tasks of one site have measured.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ScopeTotals {
@@ -33,7 +33,18 @@ pub struct ScopeTotals {
     /// open at their begin had ended. Regions are checked against each other. With self cost, a
     /// timeline or subtracted overhead, scopes are checked too.
     pub out_of_order: u64,
-    /// The wall-clock time inside it.
+    /// Its calls of a `scope!` that is held across `.await`. They take in other tasks' work, and so make
+    /// the figures partial.
+    pub held_across_await: u64,
+    /// Its tasks that were dropped before they completed. They are among the calls.
+    pub cancelled: u64,
+    /// How often its tasks were polled, or its spans and fibers had a turn.
+    pub polls: u64,
+    /// The longest of those.
+    pub longest_poll: Duration,
+    /// How long its tasks lived outside their polls.
+    pub waiting: Duration,
+    /// The wall-clock time inside it. For a task, that is the time in its polls.
     pub time: Duration,
     /// How far the time can be trusted. It is scaled if calls were skipped or overhead subtracted, partial if some were
     /// unattached, and not counted if none was measured.
@@ -102,6 +113,11 @@ impl ScopeTotals {
             unattached: sums.unattached,
             unfinished: sums.unfinished,
             out_of_order: sums.out_of_order,
+            held_across_await: sums.held_across_await,
+            cancelled: sums.cancelled,
+            polls: sums.polls,
+            longest_poll: rate.duration(sums.longest_poll),
+            waiting: rate.duration(sums.waiting),
             time: total.time,
             status: total.status,
             instructions_per_cycle,
@@ -213,8 +229,8 @@ impl Details {
 pub(crate) fn estimate(sum: u64, measure: &MeasureSums, sums: &Sums) -> Value {
     // A reset can leave a call's count in one report, and the note that it was counted in the next.
     let counted = u128::from(measure.counted.max(sum.min(1)));
-    let missed = u128::from(measure.missed) + u128::from(sums.skipped);
-    let status = if sums.unattached != 0 {
+    let missed = u128::from(measure.unmeasured(sums));
+    let status = if sums.unattached != 0 || measure.partial != 0 {
         Status::Partial
     } else if measure.is_estimated(sums) || sums.lacks_overhead {
         Status::Scaled

@@ -6,6 +6,7 @@ mod allocations;
 mod counted;
 pub mod drain;
 mod floors;
+mod spans;
 #[cfg(target_arch = "x86_64")]
 mod stepped;
 mod subjects;

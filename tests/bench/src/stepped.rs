@@ -1,7 +1,7 @@
 //! Instructions on x86_64, by single-stepping against the emulated PMU.
 
 use bareperf::{Event, Fixed, ThreadCounters};
-use bareperf_probe::Probes;
+use bareperf_probe::{Fiber, Probes, Site};
 use bareperf_rig::emulator::{Config, Cores, count_instructions, install, machine};
 use bareperf_rig::os;
 
@@ -123,6 +123,10 @@ pub(crate) fn run(peers: &dyn Peers) {
                 );
                 bareperf_probe::attach_thread()?;
                 step("short-scope2", Role::Ours, subjects::empty_short_scope, &());
+                let task = subjects::never_ready_task();
+                let added = least(|| count_instructions(subjects::poll, &task))
+                    - count_instructions(subjects::poll, &subjects::NeverReady.into());
+                report("poll2-x86_64", Role::Ours, "instructions", added);
             }
             Ok(())
         });
@@ -131,10 +135,24 @@ pub(crate) fn run(peers: &dyn Peers) {
         on_fresh_machine(false, || {
             let recorder = subjects::recorder(options, &[Event::CYCLES; 2]);
             let handle = Some(recorder.handle());
-            // A call that sets a new extreme, or is among the slowest, takes more. Few do.
-            let least = (0..50).map(|_| count_instructions(subjects::empty_scope, &handle)).min();
-            report(&format!("{row}-x86_64"), Role::Ours, "instructions", least.ok_or("no calls")?);
+            let instructions = least(|| count_instructions(subjects::empty_scope, &handle));
+            report(&format!("{row}-x86_64"), Role::Ours, "instructions", instructions);
             Ok(())
         });
     }
+    on_fresh_machine(false, || {
+        let recorder = subjects::recorder(Probes::options().fibers(), &[Event::CYCLES; 2]);
+        let fiber = || Fiber::new(Site::register("fiber")?).map(|fiber| (recorder.handle(), fiber));
+        let fibers = [fiber()?, fiber()?];
+        let mut turns = fibers.iter().cycle();
+        let instructions =
+            least(|| turns.next().map_or(0, |next| count_instructions(subjects::switch, next)));
+        report("switch2-x86_64", Role::Ours, "instructions", instructions);
+        Ok(())
+    });
+}
+
+/// A call that sets a new extreme, or is among the slowest, takes more. Few do.
+fn least(count: impl FnMut() -> usize) -> usize {
+    std::iter::repeat_with(count).take(50).min().unwrap_or(0)
 }

@@ -1,9 +1,13 @@
 //! The measured functions. Each calls the public API, handles the error, and returns the value.
 
+use std::cell::RefCell;
+use std::hint::black_box;
 use std::mem::MaybeUninit;
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
 
 use bareperf::{Count, Counter, Error, Event, Fence, Fixed, Group, Target, ThreadCounters};
-use bareperf_probe::{Options, Probes, Recorder, RecorderRef};
+use bareperf_probe::{Fiber, Options, Probes, Recorder, RecorderRef, Scoped};
 
 use crate::allocations::charged;
 
@@ -61,6 +65,34 @@ pub(crate) fn sampled_scope(recorder: &Option<RecorderRef>) -> MaybeUninit<()> {
 #[inline(never)]
 pub(crate) fn empty_probe_region(recorder: &Option<RecorderRef>) -> MaybeUninit<()> {
     bareperf_probe::region!(in *recorder).end();
+    MaybeUninit::new(())
+}
+
+/// A future that is never ready, and that the compiler cannot see through.
+pub(crate) struct NeverReady;
+
+impl Future for NeverReady {
+    type Output = ();
+
+    #[inline(never)]
+    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<()> {
+        if black_box(false) { Poll::Ready(()) } else { Poll::Pending }
+    }
+}
+
+pub(crate) fn never_ready_task() -> RefCell<Scoped<NeverReady>> {
+    RefCell::new(bareperf_probe::scoped!("never ready", NeverReady))
+}
+
+#[inline(never)]
+pub(crate) fn poll<F: Future<Output = ()> + Unpin>(future: &RefCell<F>) -> MaybeUninit<bool> {
+    let mut context = Context::from_waker(Waker::noop());
+    MaybeUninit::new(Pin::new(&mut *future.borrow_mut()).poll(&mut context).is_ready())
+}
+
+#[inline(never)]
+pub(crate) fn switch((recorder, fiber): &(RecorderRef, Fiber)) -> MaybeUninit<()> {
+    recorder.switch_to(fiber);
     MaybeUninit::new(())
 }
 

@@ -5,8 +5,8 @@ use std::thread;
 
 use bareperf::{Event, Group, Target};
 use bareperf_probe::{Options, Probes};
-use bareperf_rig::os;
 use bareperf_rig::workload::cpu_time;
+use bareperf_rig::{os, reference};
 
 use crate::allocations::{self, charged};
 use crate::floors::{self, Page};
@@ -31,21 +31,23 @@ pub(crate) fn run(peers: &dyn Peers) -> Result {
     // The floors read the same descriptors, so the kernel does the same work.
     let counter = running(SOFTWARE)?;
     let fd = counter.descriptors().next().ok_or("no descriptor")?.as_raw_fd();
+    assert_eq!(reference::read_words(fd).len(), 4, "the floor's read would fail");
     let ours = Contender::calling(Role::Ours, move || subjects::read_by_syscall(&counter));
     row(
         "syscall-read",
         ours,
-        Contender::calling(Role::Floor, move || floors::read_by_syscall::<3>(&fd)),
+        Contender::calling(Role::Floor, move || floors::read_by_syscall::<4>(&fd)),
     )?;
 
     let group = charged(|| Group::open([SOFTWARE; 4], Target::calling_thread()))?;
     group.start()?;
     let fd = group.descriptors().next().ok_or("no descriptor")?.as_raw_fd();
+    assert_eq!(reference::read_words(fd).len(), 11, "the floor's read would fail");
     let ours = Contender::calling(Role::Ours, move || subjects::read_group_by_syscall(&group));
     row(
         "syscall-group4",
         ours,
-        Contender::calling(Role::Floor, move || floors::read_by_syscall::<7>(&fd)),
+        Contender::calling(Role::Floor, move || floors::read_by_syscall::<11>(&fd)),
     )?;
 
     row("drain", drain::ours(false)?, drain::floor::<false>()?)?;
@@ -72,6 +74,17 @@ pub(crate) fn run(peers: &dyn Peers) -> Result {
         report("attach-stack", Role::Ours, "bytes", os::stack_taken_by(attach));
     });
     scope_row("scope-time", Probes::options())?;
+
+    // The bare poll does nothing, so the whole of this one is what the wrapper adds.
+    let wrapped = subjects::never_ready_task();
+    let ours = Contender::calling(Role::Ours, move || subjects::poll(&wrapped));
+    row(
+        "poll-time",
+        ours,
+        Contender::calling(Role::Floor, || [floors::timestamp(), floors::timestamp()]),
+    )?;
+    race("span-time", &mut crate::spans::contenders(peers)?);
+    allocations::report_and_reset();
 
     for threads in [1, 2, 64] {
         report(&format!("scope-threads-{threads}"), Role::Ours, "ns", on_one_site(threads));

@@ -25,6 +25,7 @@ mod sampling;
 mod session;
 mod support;
 mod targets;
+mod tasks;
 mod thread_counters;
 mod workloads;
 #[cfg(target_arch = "x86_64")]

@@ -22,6 +22,8 @@ impl Peers for Crates {
             "drain-callchain" => drains::contenders(true),
             "scope-time" => Ok(scopes()),
             "scope-histogram-time" => histograms(),
+            "poll-time" => Ok(polls()),
+            "span-time" => Ok(spans()),
             _ => Err(format!("no peers for {row}").into()),
         }
     }
@@ -41,6 +43,29 @@ fn histograms() -> Result<Vec<Contender>> {
     }
     let mut histogram = hdrhistogram::Histogram::new_with_max(u64::MAX, 1)?;
     Ok(vec![Contender::calling(Role::Peer("hdrhistogram"), move || record(&mut histogram))])
+}
+
+fn polls() -> Vec<Contender> {
+    let mut task =
+        Box::pin(tokio_metrics::TaskMonitor::new().instrument(std::future::pending::<()>()));
+    let poll =
+        move || task.as_mut().poll(&mut std::task::Context::from_waker(std::task::Waker::noop()));
+    vec![Contender::calling(Role::Peer("tokio-metrics"), poll)]
+}
+
+/// It times the stretches between events, so a span gets a figure only from an event within it.
+fn spans() -> Vec<Contender> {
+    use tracing_subscriber::layer::SubscriberExt;
+    let histogram = || tracing_timing::Histogram::new(1).expect("a histogram");
+    let layer = tracing_timing::Builder::default().layer(histogram);
+    let dispatch = tracing::Dispatch::new(tracing_subscriber::registry().with(layer));
+    let round = move |stopwatch: bareperf_bench::timing::Stopwatch<'_>| {
+        tracing::dispatcher::with_default(&dispatch, || {
+            let span = tracing::info_span!("empty");
+            stopwatch(&mut || repeat(|| span.in_scope(|| tracing::info!("done"))));
+        });
+    };
+    vec![Contender::new(Role::Peer("tracing-timing"), round)]
 }
 
 fn scopes() -> Vec<Contender> {

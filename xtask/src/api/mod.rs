@@ -13,12 +13,13 @@ use crate::arch::Arch;
 use crate::provision::cargo_for;
 use crate::shell::{Run, workspace};
 
-const CRATES: [&str; 6] = [
+const CRATES: [&str; 7] = [
     "bareperf",
     "bareperf-core",
     "bareperf-criterion",
     "bareperf-probe",
     "bareperf-profile",
+    "bareperf-tracing",
     "bareperf-vendor",
 ];
 

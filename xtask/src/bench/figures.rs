@@ -91,7 +91,7 @@ impl Figures {
 
     pub fn table(&self) -> String {
         let line = |[name, unit, value, target, floor, peers]: [&str; 6]| {
-            format!("{name:<24}{unit:<14}{value:>9}{target:>14}{floor:>11}  {peers}")
+            format!("{name:<28}{unit:<14}{value:>9}{target:>14}{floor:>11}  {peers}")
                 .trim_end()
                 .to_owned()
                 + "\n"

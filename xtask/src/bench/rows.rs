@@ -28,7 +28,7 @@ const fn timed(name: &'static str, work: &'static str, target: f64) -> Row {
     Row { name, work, target, limit: None, is_ratio: true }
 }
 
-pub const ROWS: [Row; 22] = [
+pub const ROWS: [Row; 26] = [
     counted("read-x86_64", "One raw read", 18, 18),
     counted("read-aarch64", "One raw read", 22, 24),
     counted("read4-x86_64", "Four events", 56, 60),
@@ -40,8 +40,12 @@ pub const ROWS: [Row; 22] = [
     counted("scope2-x86_64", "An empty scope, two events", 100, 104),
     counted("scope2-histograms-x86_64", "The same, with histograms", 150, 156),
     counted("scope-skipped-x86_64", "A call that is not the one in N", 15, 16),
+    counted("poll2-x86_64", "What a future's wrapper adds to a poll, two events", 100, 104),
+    counted("switch2-x86_64", "A switch between fibers, two events", 60, 63),
     timed("scope-time", "A scope, time alone", 1.5),
     timed("scope-histogram-time", "A scope, time alone, with a histogram", 1.4),
+    timed("poll-time", "A poll, time alone", 1.4),
+    timed("span-time", "Entering and leaving a span, time alone", 1.3),
     measured("probe-memory", "10,000 sites on 64 threads", 16_000_000),
     measured("attach-stack", "Attaching a thread", 4096),
     measured("set-up-time", "Setting the probes up", 200),

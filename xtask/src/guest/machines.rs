@@ -100,6 +100,7 @@ pub const GUESTS: [Guest; 9] = [
             "benchmarks::",
             "command::",
             "probes::",
+            "tasks::",
             "names::",
             "sampling::",
             "multiplexing::",
@@ -112,7 +113,7 @@ pub const GUESTS: [Guest; 9] = [
         cpus: 2,
         icount_shift: Some(3),
         offers: "Pmu UserReads Counters32 TwoCpus FastWrap",
-        leaves_out: &["profile::", "benchmarks::", "probes::"],
+        leaves_out: &["profile::", "benchmarks::", "probes::", "tasks::"],
         ..ARM_EXACT
     },
     Guest {
@@ -122,7 +123,14 @@ pub const GUESTS: [Guest; 9] = [
         icount_shift: None,
         user_access: false,
         offers: "Pmu NoUserReads TwoCpus",
-        leaves_out: &["faults::", "profile::", "benchmarks::", "command::stat", "probes::"],
+        leaves_out: &[
+            "faults::",
+            "profile::",
+            "benchmarks::",
+            "command::stat",
+            "probes::",
+            "tasks::",
+        ],
         ..ARM_EXACT
     },
 ];

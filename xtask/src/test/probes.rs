@@ -59,6 +59,19 @@ pub fn run(report: &mut Report, depth: Depth) -> Result<()> {
 
     let example = |name: &str| build::example(Arch::HOST, name).map(Command::new);
     report.command(PLACE, "example allocator", &mut example("allocator")?);
+    report.command(PLACE, "example pools", &mut example("pools")?);
+    for name in ["tasks", "spans"] {
+        report.check(PLACE, &format!("example {name}"), || {
+            let json: serde_json::Value = example(name)?.arg("--format=json").read()?.parse()?;
+            let exports =
+                &json["scopes"].as_array().into_iter().flatten().find(|row| row["key"] == "export");
+            let is_right = exports.is_some_and(|row| {
+                row["calls"] == 80 && row["status"] == "exact" && row["p99_ns"].is_u64()
+            });
+            ensure!(is_right, "{exports:?}");
+            Ok(())
+        });
+    }
     let metrics = tempfile::NamedTempFile::new()?;
     let text = example("probes")?.arg("--format=prometheus").read()?;
     ensure!(

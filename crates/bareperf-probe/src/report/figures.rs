@@ -8,7 +8,7 @@ use super::schema::Place::{Always, Below, IfAny};
 use super::schema::Style::{AsItIs, Decimals, Milliseconds, Seconds};
 use super::schema::{About, Datum, Entry, Figure, Reason};
 use crate::store::Shape;
-use crate::{BranchTotals, Call, Cost, ScopeTotals, TallySnapshot};
+use crate::{BranchTotals, Call, CallKind, Cost, ScopeTotals, TallySnapshot};
 
 /// A scope, with what the report knows of its events.
 pub(super) struct ScopeRow<'a> {
@@ -91,6 +91,21 @@ impl<'r> ScopeRow<'r> {
                 let ratio = row.totals.instructions_per_cycle;
                 Entry::real(ratio.map(|ratio| ratio.value)).with_status(ratio.map_or(Status::NotCounted, |ratio| ratio.status))
             }),
+        named("polls").column("polls", AsItIs, IfAny)
+            .metric("scope_polls_total", "Polls of the tasks that have ended.")
+            .of(|row, _| Entry::whole(row.totals.polls)),
+        named("longest_poll_ns").nanoseconds().column("longest poll", AsItIs, IfAny)
+            .metric("scope_longest_poll_seconds", "The longest of those polls.")
+            .of(|row, _| Entry::whole(nanoseconds(row.totals.longest_poll))),
+        named("waiting_ns").nanoseconds().column("waiting ms", Milliseconds, IfAny)
+            .metric("scope_waiting_seconds_total", "How long those tasks lived outside their polls.")
+            .of(|row, _| Entry::whole(nanoseconds(row.totals.waiting))),
+        named("cancelled").column("cancelled", AsItIs, IfAny)
+            .metric("scope_cancelled_total", "Tasks that were dropped before they completed.")
+            .of(|row, _| Entry::whole(row.totals.cancelled)),
+        named("held_across_await")
+            .metric("scope_held_across_await_total", "Calls of a scope that took in other tasks' work.")
+            .of(|row, _| Entry::whole(row.totals.held_across_await)),
         named("recursive_calls").column("recursive", AsItIs, IfAny)
             .metric("scope_recursive_calls_total", "Those calls that came inside another, and added no time or events.")
             .of(|row, _| Entry::whole(row.totals.recursive_calls)),
@@ -168,6 +183,12 @@ impl<'r> ScopeRow<'r> {
             _ if status != Status::NotCounted || !self.totals.is_hit() => None,
             Some(error) if self.totals.status != Status::NotCounted => Some(Reason::Event(error)),
             _ if skipped_calls != 0 => Some(Reason::Other("none of its calls was the one in N")),
+            _ if self.totals.polls != 0 => {
+                Some(Reason::Other("its tasks were polled on threads that are not attached"))
+            }
+            _ if self.totals.held_across_await != 0 => {
+                Some(Reason::Other("it is held across .await, so its counts are not its own"))
+            }
             _ if unattached != 0 => {
                 Some(Reason::Other("its calls were on threads that are not attached"))
             }
@@ -177,6 +198,10 @@ impl<'r> ScopeRow<'r> {
     }
 }
 
+fn of_task(call: &Call, number: u64) -> Entry<'static> {
+    Entry::maybe_whole((call.kind == CallKind::Task).then_some(number))
+}
+
 fn nanoseconds(time: Duration) -> u64 {
     time.as_nanos() as u64
 }
@@ -184,10 +209,16 @@ fn nanoseconds(time: Duration) -> u64 {
 #[rustfmt::skip]
 pub(super) const OF_SLOW_CALLS: &[Figure<(usize, Call)>] = &[
     named("rank").of(|(rank, _), _| Entry::whole(*rank as u64)),
-    named("time_ns").nanoseconds().column("ns", AsItIs, Always)
-        .of(|(_, call), _| Entry::whole(nanoseconds(call.cost.time))),
+    named("time_ns").nanoseconds().status("status").column("ns", AsItIs, Always)
+        .of(|(_, call), _| Entry::whole(nanoseconds(call.cost.time)).with_status(call.cost.status)),
     named("total").for_each_event().status("status").column("", AsItIs, Always)
         .of(|(_, call), event| Entry::count(call.cost.events(), event)),
+    named("polls").column("polls", AsItIs, IfAny)
+        .of(|(_, call), _| of_task(call, call.cost.polls)),
+    named("longest_poll_ns").nanoseconds().column("longest poll", AsItIs, IfAny)
+        .of(|(_, call), _| of_task(call, nanoseconds(call.cost.longest_poll))),
+    named("waiting_ns").nanoseconds().column("waiting", AsItIs, IfAny)
+        .of(|(_, call), _| of_task(call, nanoseconds(call.cost.waiting))),
     named("tag").column("tag", AsItIs, IfAny)
         .of(|(_, call), _| Entry::maybe_whole(call.tag)),
     named("timestamp_ns").nanoseconds()
@@ -278,5 +309,5 @@ pub(super) const OF_STALLS: &[Figure<Duration>] = &[
 ];
 
 /// The most figures in a kind of row, and the most cells in a line of a table.
-pub(super) const MAX_FIGURES: usize = 32;
+pub(super) const MAX_FIGURES: usize = 40;
 pub(super) const MAX_CELLS: usize = MAX_FIGURES + 2 * MAX_EVENTS;

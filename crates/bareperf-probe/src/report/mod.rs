@@ -22,6 +22,7 @@ use bareperf_linux::{MappedArc, MappedVec};
 pub(crate) use buffered::Buffered;
 pub(crate) use escape::on_one_line;
 use gather::{Listed, gather};
+pub(crate) use sections::EventName;
 
 use crate::store::Shape;
 use crate::totals::Details;
@@ -233,10 +234,7 @@ impl Report {
     }
 
     fn event_name(&self, event: usize) -> impl fmt::Display + Copy + use<> {
-        sections::EventName(
-            self.events.get(event).map_or("", NamedEvent::name),
-            self.is_narrowed(event),
-        )
+        EventName(self.events.get(event).map_or("", NamedEvent::name), self.is_narrowed(event))
     }
 
     /// The position in `sites` of the one whose id has this index.

@@ -58,7 +58,7 @@ impl Kind {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct EventName(pub(super) &'static str, pub(super) bool);
+pub(crate) struct EventName(pub(crate) &'static str, pub(crate) bool);
 
 impl Display for EventName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -121,7 +121,7 @@ impl Tables<'_, '_> {
         };
         let meanings = [
             "~ is an estimate, from part of the time or some of the calls.",
-            "? leaves out the unattached calls, or is a self cost among calls that ended out of order.",
+            "? leaves out the unattached calls or polls, or takes in work that may not be its own.",
         ];
         for (_, meaning) in marks.iter().zip(meanings).filter(|(is_used, _)| is_used.get()) {
             note(format_args!("{meaning}"))?;
@@ -144,6 +144,12 @@ impl Tables<'_, '_> {
             }
         }
         for totals in report.scopes.iter().filter(|totals| totals.calls != 0) {
+            if totals.held_across_await != 0 {
+                note(format_args!(
+                    "{} is held across .await, so it takes in other tasks' work; use scoped!",
+                    totals.site
+                ))?;
+            }
             if let Datum::Reason(why) =
                 (ScopeRow { totals, findings: &[] }).reason_for_none(None, totals.status).datum
             {

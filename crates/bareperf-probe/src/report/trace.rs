@@ -9,7 +9,7 @@ use bareperf_linux::file;
 use super::Report;
 use super::escape::json;
 use super::sections::{Kind, Section};
-use crate::Call;
+use crate::{Call, CallKind};
 
 pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
     let pid = bareperf::current_pid();
@@ -60,11 +60,16 @@ fn slice(
     call: &Call,
     out: &mut Formatter<'_>,
 ) -> fmt::Result {
+    let category = match call.kind {
+        CallKind::Scope => "scope",
+        CallKind::Poll => "poll",
+        CallKind::Task => "task",
+    };
     let start = |phase: char, time: Duration| {
         fmt::from_fn(move |out| {
             write!(
                 out,
-                "\n{{\"ph\": \"{phase}\", \"name\": {}, \"cat\": \"scope\"",
+                "\n{{\"ph\": \"{phase}\", \"name\": {}, \"cat\": \"{category}\"",
                 json(call.site)
             )?;
             write!(
@@ -76,7 +81,7 @@ fn slice(
         })
     };
     let arguments = arguments(report, call);
-    if call.is_out_of_order {
+    if call.is_out_of_order || call.is_split || call.kind == CallKind::Task {
         // A thread's slices must nest, so this one gets a track of its own.
         let id = format_args!("\"id2\": {{\"local\": \"{position}\"}}");
         write!(out, "{}, {id}, \"args\": {arguments}}},", start('b', call.began))?;
@@ -102,8 +107,18 @@ fn arguments(report: &Report, call: &Call) -> impl Display {
                 }
             }
         }
-        if let Some(tag) = call.tag {
-            write!(out, "{}\"tag\": {tag}", core::mem::replace(&mut opening, ", "))?;
+        let whole = |number: u128| (call.kind == CallKind::Task).then_some(number as u64);
+        let numbers = [
+            ("tag", call.tag),
+            ("task", call.task),
+            ("polls", whole(call.cost.polls.into())),
+            ("time_ns", whole(call.cost.time.as_nanos())),
+            ("longest_poll_ns", whole(call.cost.longest_poll.as_nanos())),
+        ];
+        for (name, number) in numbers {
+            if let Some(number) = number {
+                write!(out, "{}\"{name}\": {number}", core::mem::replace(&mut opening, ", "))?;
+            }
         }
         out.write_str(if opening == "{" { "{}" } else { "}" })
     })

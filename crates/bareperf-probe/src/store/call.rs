@@ -17,6 +17,20 @@ static_assertions::const_assert!(MAX_MEASURES <= Measurement::SET_BITS as usize)
 
 impl Measures {
     pub(crate) const NONE: Self = Self(0);
+    pub(crate) const ALL: Self = Self((1 << MAX_MEASURES) - 1);
+
+    pub(crate) fn from_bits(bits: u64) -> Self {
+        Self(bits as u32 & Self::ALL.0)
+    }
+
+    pub(crate) fn bits(self) -> u64 {
+        self.0.into()
+    }
+
+    #[inline]
+    pub(crate) fn with(self, others: Self) -> Self {
+        Self(self.0 | others.0)
+    }
 
     #[inline]
     pub(crate) fn events(count: usize) -> Self {
@@ -35,25 +49,45 @@ impl Measures {
     }
 }
 
-/// The difference between two reads on one thread.
+/// What a [`Call`](crate::Call) stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CallKind {
+    /// A scope or a region.
+    Scope,
+    /// One poll of a future, or one turn of a span or a fiber.
+    Poll,
+    /// A whole future, span or fiber, from its creation to its end.
+    Task,
+}
+
+/// The difference between two reads on one thread, or the sum of those of one task. Times are in ticks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Measurement {
     /// The index of its site's id.
     pub(crate) site: usize,
     pub(crate) thread: Tid,
-    /// In ticks.
     pub(crate) began: u64,
     pub(crate) tag: Option<u64>,
+    pub(crate) kind: CallKind,
     pub(crate) is_out_of_order: bool,
+    /// Whether other work had the thread in between, so that it does not nest in a trace.
+    pub(crate) is_split: bool,
+    /// The id of the task that it is, or is a poll of. 0 for none.
+    pub(crate) task: u64,
+    pub(crate) polls: u64,
+    pub(crate) waiting: u64,
+    pub(crate) longest_poll: u64,
     pub(crate) missing: Measures,
     pub(crate) scaled: Measures,
+    pub(crate) partial: Measures,
     pub(crate) amounts: [u64; MAX_MEASURES],
 }
 
 impl Measurement {
     /// The words that come before the amounts.
-    pub(crate) const HEAD: usize = 4;
-    const SET_BITS: u32 = 24;
+    pub(crate) const HEAD: usize = 8;
+    const SET_BITS: u32 = 18;
 
     /// With none of the events counted yet.
     #[inline]
@@ -63,9 +97,16 @@ impl Measurement {
             thread: Tid::new(0),
             began: 0,
             tag: None,
+            kind: CallKind::Scope,
             is_out_of_order: false,
+            is_split: false,
+            task: 0,
+            polls: 0,
+            waiting: 0,
+            longest_poll: 0,
             missing: Measures::events(events),
             scaled: Measures::NONE,
+            partial: Measures::NONE,
             amounts: [0; MAX_MEASURES],
         }
     }
@@ -77,48 +118,83 @@ impl Measurement {
 
     #[inline]
     pub(crate) fn is_whole(&self) -> bool {
-        self.missing == Measures::NONE && self.scaled == Measures::NONE
+        self.missing.with(self.scaled).with(self.partial) == Measures::NONE
     }
 
     #[inline]
     pub(crate) fn set(&mut self, measure: usize, value: Value) {
         if let Some(amount) = self.amounts.get_mut(measure) {
-            *amount = value.estimate().unwrap_or(0);
-            self.missing.set(measure, value.estimate().is_none());
+            *amount = value.number().unwrap_or(0);
+            self.missing.set(measure, value.number().is_none());
             self.scaled.set(measure, matches!(value, Value::Scaled(_)));
+            self.partial.set(measure, matches!(value, Value::Partial(_)));
         }
     }
 
     pub(crate) fn get(&self, measure: usize) -> Value {
-        match self.amounts.get(measure) {
+        match self.amounts.get(measure).filter(|_| !self.missing.contains(measure)) {
+            Some(amount) if self.partial.contains(measure) => Value::Partial(*amount),
             Some(amount) if self.scaled.contains(measure) => Value::Scaled(*amount),
-            Some(amount) if !self.missing.contains(measure) => Value::Exact(*amount),
-            _ => Value::NotCounted,
+            Some(amount) => Value::Exact(*amount),
+            None => Value::NotCounted,
+        }
+    }
+
+    /// Makes some of its first `measures` partial, and others missing. A part that is nothing tells nothing.
+    pub(crate) fn mark(&mut self, partial: Measures, spoiled: Measures, measures: usize) {
+        for measure in (0..measures).filter(|measure| partial.with(spoiled).contains(*measure)) {
+            let part =
+                self.get(measure).number().filter(|part| *part != 0 && !spoiled.contains(measure));
+            self.set(measure, part.map_or(Value::NotCounted, Value::Partial));
         }
     }
 
     /// All but the amounts, which follow it in a store. Those that are not in use may be left out.
     #[inline]
     pub(crate) fn head(&self) -> [u64; Self::HEAD] {
-        let sets = u64::from(self.missing.0) | u64::from(self.scaled.0) << Self::SET_BITS;
-        let flags =
-            sets << 2 | u64::from(self.is_out_of_order) << 1 | u64::from(self.tag.is_some());
+        let sets = [self.partial, self.scaled, self.missing];
+        let sets = sets.into_iter().fold(0, |bits, set| bits << Self::SET_BITS | set.bits());
+        let flags = [self.is_split, self.is_out_of_order, self.tag.is_some()];
+        let flags = flags
+            .into_iter()
+            .fold(sets << 2 | self.kind as u64, |bits, flag| bits << 1 | u64::from(flag));
         let owner = (self.site as u64) << 32 | u64::from(self.thread.get());
-        [owner, self.began, self.tag.unwrap_or(0), flags]
+        [
+            owner,
+            self.began,
+            self.tag.unwrap_or(0),
+            flags,
+            self.task,
+            self.polls,
+            self.waiting,
+            self.longest_poll,
+        ]
     }
 
     pub(crate) fn from_words(mut words: impl Iterator<Item = u64>) -> Self {
         let mut next = |_| words.next().unwrap_or(0);
-        let [owner, began, tag, flags] = core::array::from_fn(&mut next);
-        let set = |shift: u32| Measures((flags >> shift) as u32 & ((1 << Self::SET_BITS) - 1));
+        let [owner, began, tag, flags, task, polls, waiting, longest_poll] =
+            core::array::from_fn(&mut next);
+        let set = |position: u32| Measures::from_bits(flags >> (5 + position * Self::SET_BITS));
         Self {
             site: (owner >> 32) as usize,
             thread: Tid::new(owner as u32),
             began,
             tag: (flags & 1 != 0).then_some(tag),
+            kind: match flags >> 3 & 3 {
+                0 => CallKind::Scope,
+                1 => CallKind::Poll,
+                _ => CallKind::Task,
+            },
             is_out_of_order: flags & 2 != 0,
-            missing: set(2),
-            scaled: set(2 + Self::SET_BITS),
+            is_split: flags & 4 != 0,
+            task,
+            polls,
+            waiting,
+            longest_poll,
+            missing: set(0),
+            scaled: set(1),
+            partial: set(2),
             amounts: core::array::from_fn(next),
         }
     }

@@ -23,8 +23,8 @@ pub(super) const WORDS: usize = 2 + BUCKETS;
 
 #[inline(always)]
 pub(crate) fn bucket_of(value: u64) -> usize {
-    let shift = (value | PER_OCTAVE as u64).ilog2() as usize - PRECISION as usize;
-    (shift * PER_OCTAVE).wrapping_add((value >> shift) as usize)
+    let shift = (value >> PRECISION | 1).ilog2();
+    (shift as usize * PER_OCTAVE).wrapping_add((value >> shift) as usize)
 }
 
 pub(crate) fn values_in(bucket: usize) -> RangeInclusive<u64> {

@@ -21,19 +21,22 @@ mod raw;
 mod reading;
 mod slot;
 mod slowest;
+mod strand;
 mod thread;
 mod timeline;
 
 use core::sync::atomic::Ordering::Relaxed;
 
+pub use call::CallKind;
 pub(crate) use call::{MAX_MEASURES, Measurement, Measures};
 pub(crate) use raw::{
-    Arena, Attached, Closing, IdCell, Keeper, Key, Lease, Link, OwnSlot, Seats, SiteId, Zeroed,
-    wiped, zeroed,
+    Arena, Attached, Closing, IdCell, Keeper, Key, Lease, Link, NO_ROOM, OwnSlot, Room, Seats,
+    SiteId, Zeroed, wiped, zeroed,
 };
 pub(crate) use reading::{MeasureSums, Reading, Sums};
 pub(crate) use slot::{Alone, Interruptible, Slot};
-pub(crate) use thread::{Frame, PerMeasure, ThreadMemory};
+pub(crate) use strand::{Frame, Strand};
+pub(crate) use thread::{PerMeasure, ThreadMemory};
 
 use crate::sync::AtomicU64;
 
@@ -45,6 +48,7 @@ pub(crate) struct Shape {
     pub(crate) counts_faults: bool,
     pub(crate) has_histograms: bool,
     pub(crate) has_self_cost: bool,
+    pub(crate) has_fibers: bool,
     pub(crate) subtracts_overhead: bool,
     /// How many calls of each site.
     pub(crate) slowest: usize,
@@ -60,6 +64,7 @@ impl Shape {
         counts_faults: false,
         has_histograms: false,
         has_self_cost: false,
+        has_fibers: false,
         subtracts_overhead: false,
         slowest: 0,
         timeline: 0,
@@ -82,7 +87,7 @@ zeroed! {
         unattached: AtomicU64,
         unattached_taken: AtomicU64,
         unattached_not_taken: AtomicU64,
-        /// Regions that ended after their thread had detached.
+        /// Regions and tasks that ended where no slot could count that.
         ended_unattached: AtomicU64,
     }
 }
@@ -91,7 +96,9 @@ zeroed! {
     /// The part of the store that is neither a thread's nor a site's.
     pub(crate) struct Common {
         process: raw::Process,
-        baselines: Arena<true>,
+        /// For baselines and fibers.
+        arena: Arena<true>,
+        free_strands: raw::FreeList<Strand, true>,
     }
 }
 
@@ -99,7 +106,7 @@ zeroed! {
 pub(crate) struct Store {
     pub(crate) shape: Shape,
     pub(crate) seats: Seats,
-    baselines: &'static Arena<true>,
+    common: &'static Common,
     rows: &'static [SiteRow],
 }
 
@@ -116,7 +123,7 @@ pub(crate) enum Hit {
 impl Store {
     /// The memory comes from [`wiped`].
     pub(crate) fn new(shape: Shape, common: &'static Common, rows: &'static [SiteRow]) -> Self {
-        Self { shape, seats: Seats::new(&common.process), baselines: &common.baselines, rows }
+        Self { shape, seats: Seats::new(&common.process), common, rows }
     }
 
     pub(crate) fn count_unattached(&self, site: SiteId, hit: Hit) {
@@ -124,7 +131,7 @@ impl Store {
         let count = match hit {
             Hit::Call => &row.unattached,
             Hit::EndOfRegion => {
-                row.ended_unattached.fetch_add(1, Relaxed);
+                self.count_ended_elsewhere(site);
                 &row.unattached
             }
             Hit::Taken => &row.unattached_taken,
@@ -137,11 +144,35 @@ impl Store {
     /// hit is counted as unattached.
     #[inline]
     pub(crate) fn slot(&self, thread: Attached, site: SiteId, hit: Hit) -> Option<OwnSlot> {
-        let slot = thread.slot(site).or_else(|| self.add_slot(thread, site));
+        let slot = self.try_slot(thread, site);
         if slot.is_none() {
             self.count_unattached(site, hit);
         }
         slot
+    }
+
+    #[inline]
+    pub(crate) fn try_slot(&self, thread: Attached, site: SiteId) -> Option<OwnSlot> {
+        thread.slot(site).or_else(|| self.add_slot(thread, site))
+    }
+
+    pub(crate) fn count_ended_elsewhere(&self, site: SiteId) {
+        if let Some(row) = self.rows.get(site.index()) {
+            row.ended_unattached.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// One for a new fiber. `None` if there is no memory.
+    pub(crate) fn take_strand(&self) -> Option<&'static Strand> {
+        self.common
+            .free_strands
+            .pop(|strand| &strand.next_free)
+            .or_else(|| self.common.arena.zeros())
+    }
+
+    pub(crate) fn put_back_strand(&self, strand: &'static Strand) {
+        strand.clear(self.shape.measures());
+        self.common.free_strands.push(strand, &strand.next_free);
     }
 
     #[cold]

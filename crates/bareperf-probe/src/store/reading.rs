@@ -23,6 +23,12 @@ pub(crate) struct Sums {
     /// How many calls are open now. No reset changes it.
     pub(crate) unfinished: u64,
     pub(crate) lacks_overhead: bool,
+    pub(crate) held_across_await: u64,
+    pub(crate) cancelled: u64,
+    pub(crate) polls: u64,
+    /// In ticks, as is the next.
+    pub(crate) waiting: u64,
+    pub(crate) longest_poll: u64,
     pub(crate) taken: u64,
     pub(crate) not_taken: u64,
     pub(crate) measures: [MeasureSums; MAX_MEASURES],
@@ -37,12 +43,19 @@ pub(crate) struct MeasureSums {
     pub(crate) missed: u64,
     /// Those of the counted calls in which it was estimated.
     pub(crate) scaled: u64,
+    /// The calls of which an unknown part is missing.
+    pub(crate) partial: u64,
 }
 
 impl MeasureSums {
+    /// The calls that are taken to be like the counted ones.
+    pub(crate) fn unmeasured(&self, sums: &Sums) -> u64 {
+        sums.skipped.saturating_add(if self.partial == 0 { self.missed } else { 0 })
+    }
+
     /// Whether its total must be worked out from a part of the calls, or of their time.
     pub(crate) fn is_estimated(&self, sums: &Sums) -> bool {
-        (self.missed, self.scaled, sums.skipped) != (0, 0, 0)
+        self.unmeasured(sums) != 0 || self.scaled != 0
     }
 }
 
@@ -67,7 +80,7 @@ impl Store {
     /// Makes room for a reset, so that it cannot fail later. `None` if there is no memory.
     pub(crate) fn prepare(&self, reading: Reading) -> Option<()> {
         if reading.reset && reading.row.baseline.get().is_none() {
-            reading.row.baseline.replace(None, Slot::new(self.baselines, &self.shape)?);
+            reading.row.baseline.replace(None, Slot::new(&self.common.arena, &self.shape)?);
         }
         Some(())
     }
@@ -138,6 +151,11 @@ impl Reading {
             out_of_order: self.gain_of(|slot| &slot.out_of_order),
             unsure: self.gain_of(|slot| &slot.unsure_calls),
             unfinished: self.unfinished(),
+            held_across_await: self.gain_of(|slot| &slot.held_across_await),
+            cancelled: self.gain_of(|slot| &slot.cancelled),
+            polls: self.gain_of(|slot| &slot.polls),
+            waiting: self.gain_of(|slot| &slot.waiting),
+            longest_poll: self.slots().map(|slot| self.take(&slot.longest_poll)).max().unwrap_or(0),
             lacks_overhead: self.shape.subtracts_overhead,
             ..Sums::default()
         };
@@ -152,21 +170,20 @@ impl Reading {
         for (((measure, total), own), lane) in
             sums.measures.iter_mut().zip(totals).zip(self_costs).zip(lanes)
         {
-            let [counted, missed, scaled] = lane;
+            let [counted, missed, scaled, partial] = lane;
             let counted = counted.wrapping_add(whole_calls);
-            *measure = MeasureSums { total, own, counted, missed, scaled };
+            *measure = MeasureSums { total, own, counted, missed, scaled, partial };
         }
         sums
     }
 
+    /// A task may end on another thread than it began on, so all the ends are read first.
     fn unfinished(self) -> u64 {
-        let mut open = 0u64;
-        for slot in self.slots() {
-            let ended = slot.regions_ended.load(Acquire);
-            let regions = slot.regions_begun.load(Relaxed).saturating_sub(ended);
-            open = open.wrapping_add(regions + u64::from(slot.claim.is_held()));
-        }
-        open.saturating_sub(self.row.ended_unattached.load(Relaxed))
+        let sum = |of: fn(&Slot) -> u64| self.slots().map(of).fold(0, u64::wrapping_add);
+        let ended = sum(|slot| slot.regions_ended.load(Acquire))
+            .wrapping_add(self.row.ended_unattached.load(Acquire));
+        let open = sum(|slot| slot.regions_begun.load(Relaxed)).saturating_sub(ended);
+        open.wrapping_add(sum(|slot| slot.claim.is_held().into()))
     }
 
     /// Fills in one measure's buckets, and gives its least and greatest value, unless they are all empty.

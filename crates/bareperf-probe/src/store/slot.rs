@@ -2,7 +2,7 @@
 
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::call::CallCell;
+use super::call::{CallCell, CallKind};
 use super::raw::{Claim, Words};
 use super::slowest::Slowest;
 use super::{Arena, IdCell, Link, Measurement, PerMeasure, Shape, histogram, zeroed};
@@ -26,6 +26,12 @@ zeroed! {
         pub(crate) out_of_order: AtomicU64,
         /// The calls whose self cost is unsure, because they or a call inside ended out of order.
         pub(crate) unsure_calls: AtomicU64,
+        pub(crate) held_across_await: AtomicU64,
+        /// Of the calls that were tasks. A reset takes the longest poll out.
+        pub(super) polls: AtomicU64,
+        pub(super) waiting: AtomicU64,
+        pub(super) longest_poll: AtomicU64,
+        pub(crate) cancelled: AtomicU64,
         pub(crate) taken: AtomicU64,
         pub(crate) not_taken: AtomicU64,
         /// Not 0 once the countdown has been set.
@@ -46,10 +52,10 @@ zeroed! {
 /// Only the pages that are used take memory.
 type QuickHistograms = [histogram::Words; 1 + MAX_EVENTS];
 
-/// Of the calls that were not whole, those in which one measure was counted, missed and estimated. A
+/// Of the calls that were not whole, those in which one measure was counted, missed, estimated and partial. A
 /// reset can fall between two sums of one call, so none is worked out from the others.
 pub(super) type Lane = [AtomicU64; LANE_WORDS];
-pub(super) const LANE_WORDS: usize = 3;
+pub(super) const LANE_WORDS: usize = 4;
 
 /// How a thread changes its own words.
 pub(crate) trait Writer {
@@ -181,7 +187,7 @@ impl Slot {
 
     /// One measure's sum on this thread, and the calls that it missed.
     pub(crate) fn progress(&self, measure: usize) -> Option<[u64; 2]> {
-        let [_, missed, _] = self.lanes().get(measure)?;
+        let [_, missed, ..] = self.lanes().get(measure)?;
         Some([self.totals.get(measure)?.load(Relaxed), missed.load(Relaxed)])
     }
 
@@ -206,6 +212,15 @@ impl Slot {
         }
     }
 
+    /// Adds what only a task has.
+    pub(crate) fn add_polls(&self, task: &Measurement) {
+        add_from_one_thread(&self.polls, task.polls);
+        add_from_one_thread(&self.waiting, task.waiting);
+        if task.longest_poll > self.longest_poll.load(Relaxed) {
+            Interruptible::raise(&self.longest_poll, task.longest_poll);
+        }
+    }
+
     /// Adds any call to the sums and the histograms.
     pub(crate) fn add(&self, call: &Measurement, shape: &Shape) {
         let amounts = call.amounts.get(..shape.measures()).unwrap_or_default();
@@ -221,11 +236,15 @@ impl Slot {
                 .add_whole::<Interruptible>(call.ticks(), amounts.get(1..).unwrap_or_default());
         }
         let columns = self.totals.iter().zip(self.lanes()).zip(amounts);
-        for (measure, ((total, [counted, missed, scaled]), amount)) in columns.enumerate() {
+        for (measure, ((total, [counted, missed, scaled, partial]), amount)) in columns.enumerate()
+        {
             if call.missing.contains(measure) {
                 add_from_one_thread(missed, 1);
+                // What a task lacks may be nothing like the others', so it is not to be estimated.
+                add_from_one_thread(partial, (call.kind == CallKind::Task).into());
             } else {
                 add_from_one_thread(scaled, call.scaled.contains(measure).into());
+                add_from_one_thread(partial, call.partial.contains(measure).into());
                 add_from_one_thread(total, *amount);
                 add_from_one_thread(counted, 1);
             }

@@ -18,6 +18,10 @@ fn main() -> Result<(), ProbeError> {
     region.tag(1);
     assert_eq!(size_of_val(&region), 0);
     Probes::from_env()?;
+    let fiber = Fiber::new(Site::register("VANISHES")?)?;
+    recorder.handle().switch_to(&fiber);
+    let task = scoped!("VANISHES", std::future::pending::<()>());
+    assert!(size_of_val(&fiber) == 0 && size_of_val(&task) <= 1);
     let mut arguments = std::env::args();
     let has_name = branch!(arguments.next().is_some(), "VANISHES");
     assert!(has_name);

@@ -4,14 +4,18 @@
 #![no_std]
 #![no_main]
 
+use core::future::poll_fn;
 use core::hint::black_box;
+use core::pin::pin;
+use core::task::{Context, Poll, Waker};
 use core::time::Duration;
 
 use bareperf::record::Record;
 use bareperf::*;
 use bareperf_no_libc::{entry, touch_pages};
 use bareperf_probe::{
-    History, ProbeError, Probes, Recorder, Report, Site, Tallies, Watchdog, branch, region, scope,
+    Fiber, History, ProbeError, Probes, Recorder, Report, Site, Tallies, Watchdog, branch, counted,
+    region, scope, scoped,
 };
 
 entry!(main);
@@ -93,12 +97,18 @@ fn probe(events: &[Event]) -> Result<(), ProbeError> {
     static TALLIES: Tallies<2> = Tallies::new();
     static HISTORY: History<2, 2> = History::new();
     static WATCHDOG: Watchdog = Watchdog::new();
-    let options = Probes::options().events(events).histograms().self_cost().slowest(2).timeline(4);
+    let options =
+        Probes::options().events(events).histograms().self_cost().slowest(2).timeline(4).fibers();
     black_box(options.subtract_overhead()).set_up()?;
     let recorder = Recorder::attach()?;
     let site = Site::register(black_box(Word("registered")))?;
     region!(in recorder.handle(), site = site, tag = 1).end();
     scope!(in recorder.handle(), keys = 3, key = black_box(1), one_in = black_box(2));
+    let fiber = Fiber::new(site)?;
+    recorder.handle().switch_to(&fiber);
+    black_box(fiber.end(recorder.handle()));
+    let task = pin!(counted(scoped!("task", poll_fn(|_| black_box(Poll::Ready(()))))));
+    black_box(task.poll(&mut Context::from_waker(Waker::noop())).is_ready());
     scope!(in black_box(recorder.handle()));
     branch!(black_box(true));
     TALLIES.create(black_box("tally"))?.add(black_box(1));

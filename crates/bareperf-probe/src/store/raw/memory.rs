@@ -118,19 +118,28 @@ impl<T> fmt::Debug for Link<T> {
     }
 }
 
-/// A list that one thread and its signal handlers push and pop.
+/// A list to push and pop: by any thread if `IS_SHARED`, or else by one thread and its signal handlers.
 ///
-/// The head's top bits count the pops. So a pop notices if a handler took its value meanwhile, even
-/// if the handler then put it back.
+/// The head's top bits count the pops. So a pop notices if another took its value meanwhile, even if that
+/// one has been put back.
 #[derive(Debug)]
-pub(crate) struct FreeList<T: 'static>(Link<T>);
+pub(crate) struct FreeList<T: 'static, const IS_SHARED: bool>(Link<T>);
 
 // SAFETY: it is a link.
-unsafe impl<T> Zeroed for FreeList<T> {}
+unsafe impl<T, const IS_SHARED: bool> Zeroed for FreeList<T, IS_SHARED> {}
 
-impl<T: Sync> FreeList<T> {
+impl<T: Sync, const IS_SHARED: bool> FreeList<T, IS_SHARED> {
     /// The kernel gives higher addresses only to a call that asks for them.
     const ADDRESS: u64 = (1 << 48) - 1;
+
+    #[inline(always)]
+    fn replace_head(&self, old: u64, new: u64) -> bool {
+        if IS_SHARED {
+            self.0.0.compare_exchange(old, new, AcqRel, Relaxed).is_ok()
+        } else {
+            replace_from_one_thread(&self.0.0, old, new)
+        }
+    }
 
     #[inline]
     pub(crate) fn push(&self, value: &'static T, next: &Link<T>) {
@@ -138,7 +147,7 @@ impl<T: Sync> FreeList<T> {
         while address_of(value) <= Self::ADDRESS {
             let seen = head.load(Relaxed);
             next.0.store(seen & Self::ADDRESS, Release);
-            if replace_from_one_thread(head, seen, seen & !Self::ADDRESS | address_of(value)) {
+            if self.replace_head(seen, seen & !Self::ADDRESS | address_of(value)) {
                 break;
             }
         }
@@ -153,7 +162,7 @@ impl<T: Sync> FreeList<T> {
             let value = unsafe { at::<T>(seen & Self::ADDRESS).as_ref() }?;
             let rest = Some(next(value).0.load(Relaxed)).filter(|rest| *rest <= Self::ADDRESS);
             let pops = (seen | Self::ADDRESS).wrapping_add(1);
-            if replace_from_one_thread(head, seen, pops | rest.unwrap_or(0)) {
+            if self.replace_head(seen, pops | rest.unwrap_or(0)) {
                 return Some(value);
             }
         }

@@ -25,5 +25,5 @@ mod seat;
 mod table;
 
 pub(crate) use memory::{Arena, FreeList, Link, Words, Zeroed, wiped, zeroed};
-pub(crate) use seat::{Attached, Keeper, Key, Lease, Process, Seats};
+pub(crate) use seat::{Attached, Keeper, Key, Lease, NO_ROOM, Process, Room, Seats};
 pub(crate) use table::{Claim, Closing, IdCell, OwnSlot, SiteId};

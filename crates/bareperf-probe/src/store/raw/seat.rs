@@ -51,9 +51,13 @@ zeroed! {
         gate: AtomicU64,
         key: AtomicU64,
         tid: AtomicU64,
-        pub(super) memory: ThreadMemory,
+        memory: ThreadMemory,
     }
 }
+
+/// One that no key unlocks, which spares a test for none.
+// SAFETY: it is valid as zeros.
+pub(crate) static NO_ROOM: Room = unsafe { core::mem::zeroed() };
 
 zeroed! {
     /// What tells this process from those it was forked from.
@@ -246,6 +250,9 @@ impl Seat {
 }
 
 impl Key {
+    /// No room ever holds it.
+    pub(crate) const VOID: Self = Self(CHANGING, PhantomData);
+
     #[inline(always)]
     pub(crate) fn get(self) -> u64 {
         self.0
@@ -298,7 +305,7 @@ impl Lease {
     /// Gives the seat what `open` returns, if it needs that. `open` must not release it.
     pub(crate) fn equip(
         self,
-        open: impl FnOnce(&ThreadMemory) -> Option<Equipment>,
+        open: impl FnOnce(&'static ThreadMemory) -> Option<Equipment>,
     ) -> Option<Attached> {
         let Self(room, key) = self;
         let seat = self.seat();

@@ -12,7 +12,7 @@ use super::memory::{Link, Zeroed, address_of, at};
 use super::seat::{Attached, Key, Room};
 use crate::MAX_EVENTS;
 use crate::registry::site_capacity;
-use crate::store::{Slot, ThreadMemory};
+use crate::store::Slot;
 use crate::sync::{AtomicU64, word_holds};
 
 /// A position in every thread's table of slots.
@@ -71,11 +71,6 @@ unsafe impl Sync for Claim {}
 unsafe impl Zeroed for Claim {}
 
 impl Claim {
-    /// That of the seat whose slot this is.
-    pub(crate) fn thread_memory(&self) -> Option<&'static ThreadMemory> {
-        self.room.get().map(|room| &room.memory)
-    }
-
     pub(crate) fn is_held(&self) -> bool {
         self.opened_by.load(Relaxed) != 0
     }
