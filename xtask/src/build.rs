@@ -137,8 +137,8 @@ pub fn no_libc_cargo(arch: Arch) -> Result<Command> {
     Ok(cargo)
 }
 
-pub const NO_LIBC_PROGRAMS: [&str; 6] =
-    ["allocator", "bare", "count", "fibers", "never_panics", "smallest"];
+pub const NO_LIBC_PROGRAMS: [&str; 7] =
+    ["allocator", "bare", "count", "fibers", "general", "never_panics", "smallest"];
 
 pub fn no_libc(arch: Arch) -> Result<Programs> {
     let built = programs(no_libc_cargo(arch)?.args([
@@ -149,6 +149,33 @@ pub fn no_libc(arch: Arch) -> Result<Programs> {
     ]))?;
     built.0.iter().try_for_each(|(_, path)| ensure_standalone(path))?;
     Ok(built)
+}
+
+/// One program that counts and one with probes, built for the target that knows of no operating system.
+pub fn for_no_os(arch: Arch) -> Result<Vec<PathBuf>> {
+    const PROGRAMS: [&str; 2] = ["count", "allocator"];
+    let target = format!("{}-unknown-none", arch.name());
+    provision::add_target(&target)?;
+    let mut cargo = no_libc_cargo(Arch::HOST)?;
+    cargo.args(["build", "--release", "--features=assume-linux", "--target", &target]);
+    let built = programs(cargo.args(PROGRAMS.map(|name| format!("--bin={name}"))))?;
+    let renamed = |name: &str| {
+        let path = built.get(name)?;
+        // A guest knows its programs by their names alone.
+        let copy = path.with_file_name(format!("{name}-none"));
+        std::fs::copy(path, &copy)?;
+        Ok(copy)
+    };
+    PROGRAMS.into_iter().map(renamed).collect()
+}
+
+/// A cargo that builds with std on musl.
+pub fn musl_cargo() -> Result<Command> {
+    let target = format!("{}-unknown-linux-musl", Arch::HOST.name());
+    provision::add_target(&target)?;
+    let mut cargo = provision::cargo_for(Arch::HOST)?;
+    cargo.env("CARGO_BUILD_TARGET", target);
+    Ok(cargo)
 }
 
 /// A loader or a dynamic section would mean a shared libc, and thread-local storage a static one.

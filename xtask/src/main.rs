@@ -1,9 +1,11 @@
 //! `cargo xtask`: tests and measurements, on the host and in QEMU guests.
 
+mod allocators;
 mod api;
 mod arch;
 mod bench;
 mod build;
+mod c;
 mod fuzz;
 mod guest;
 mod provision;
@@ -28,6 +30,10 @@ enum Task {
     Guest(guest::example::Options),
     /// Measure each read, probe and drain, beside its floor and its peers
     Bench(bench::Options),
+    /// Build and install the libraries and the header for C and C++
+    C(c::Options),
+    /// Compare glibc, jemalloc and mimalloc on a program
+    Allocators(allocators::Options),
     /// Fuzz the decoders and parsers
     Fuzz(fuzz::Options),
     /// Record the public API in api/
@@ -39,6 +45,8 @@ fn main() -> Result<()> {
         Task::Test(options) => test::run(&options),
         Task::Guest(options) => guest::example::run(&options),
         Task::Bench(options) => bench::run(&options),
+        Task::C(options) => c::run(&options),
+        Task::Allocators(options) => allocators::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Api(options) => api::write(&options),
     }

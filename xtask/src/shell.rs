@@ -48,7 +48,8 @@ impl Run for Command {
             self.stdin(Stdio::null()).output().with_context(|| format!("running {program}"))?;
         ensure!(
             output.status.success(),
-            "{program} failed:\n{}",
+            "{program} failed, with {}:\n{}",
+            output.status,
             String::from_utf8_lossy(&output.stderr).trim_end()
         );
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())

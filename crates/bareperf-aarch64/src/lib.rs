@@ -11,6 +11,7 @@ mod fast_read;
 mod one_thread;
 mod register;
 mod stack;
+mod thread_local;
 
 use aarch64_cpu::asm::barrier;
 use aarch64_cpu::registers::{CNTVCT_EL0, Readable};
@@ -37,6 +38,9 @@ pub const MIN_PAGE_SIZE: usize = 4096;
 /// What to tell a user whose kernel refuses user reads.
 pub const ACCESS_ADVICE: &str =
     "user access to the PMU is off; run `sysctl kernel.perf_user_access=1` (Linux 5.17+)";
+
+/// Whether [`may_mix_cores`] ever rules that out.
+pub const TELLS_MIXED_CORES: bool = false;
 
 /// Whether the CPU may have more than one kind of core. Only sysfs could rule it out.
 #[must_use]
@@ -66,9 +70,13 @@ pub fn timestamp_is_steady() -> bool {
 /// Defines a function for a hot path's rare call.
 #[macro_export]
 macro_rules! rarely_called {
-    (fn $($rest:tt)+) => {
+    (type $name:ident = fn $($rest:tt)+) => {
+        type $name = fn $($rest)+
+    };
+    ($(#[$meta:meta])* $visibility:vis fn $($rest:tt)+) => {
+        $(#[$meta])*
         #[cold]
         #[inline(never)]
-        fn $($rest)+
+        $visibility fn $($rest)+
     };
 }

@@ -111,6 +111,12 @@ impl EventFd {
         self.0.read(format, buffer)
     }
 
+    /// Reads once, in any format, after asking whether the descriptor is still this event's.
+    #[inline(always)]
+    pub fn read_guarded<'b>(&self, buffer: &'b mut [MaybeUninit<u8>]) -> Result<&'b [u8], Errno> {
+        self.checked()?.read_uninit(buffer)
+    }
+
     /// Starts the event. On a leader, this starts the members too, since they stay enabled.
     #[inline]
     pub fn enable(&self) -> Result<(), Errno> {
@@ -211,7 +217,7 @@ impl EventFd {
     }
 
     /// An ioctl whose argument is a plain number.
-    #[inline]
+    #[inline(never)]
     fn control(&self, request: usize, argument: usize) -> Result<(), Errno> {
         let fd = self.checked()?.raw();
         // SAFETY: every caller passes a request that touches no memory of this process.

@@ -6,13 +6,14 @@
 #![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 #[cfg(not(all(
-    target_os = "linux",
+    any(target_os = "linux", all(target_os = "none", feature = "assume-linux")),
     target_endian = "little",
     target_pointer_width = "64",
     any(target_arch = "x86_64", target_arch = "aarch64")
 )))]
 compile_error!(
-    "bareperf needs 64-bit little-endian Linux on x86_64 or aarch64; bareperf-core builds anywhere"
+    "bareperf needs 64-bit little-endian Linux on x86_64 or aarch64. If a program for a \
+     `*-unknown-none` target will run there, turn on the feature `assume-linux`. bareperf-core builds anywhere"
 );
 
 #[cfg(target_arch = "aarch64")]

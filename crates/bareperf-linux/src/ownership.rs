@@ -17,8 +17,8 @@ use core::sync::atomic::{AtomicBool, AtomicU32};
 
 use bareperf_core::{EventId, ReadFormat};
 
-use crate::Fd;
 use crate::errno::{Errno, syscall, uninterrupted};
+use crate::{Fd, arch};
 
 static FLOOR: AtomicU32 = AtomicU32::new(0);
 static READS_ARE_GUARDED: AtomicBool = AtomicBool::new(false);
@@ -65,13 +65,19 @@ impl OwnedEvent {
     }
 
     /// The descriptor, if it is still the event's.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn checked(&self) -> Result<&Fd, Errno> {
-        match id_behind(&self.fd) {
-            Ok(id) if id == self.id() => Ok(&self.fd),
-            // These are how other kinds of file turn down a request that they do not know.
-            Ok(_) | Err(Errno::EBADF | Errno::ENOTTY | Errno::EINVAL) => Err(lost()),
-            Err(errno) => Err(errno),
+        self.check().map(|()| &*self.fd)
+    }
+
+    arch::rarely_called! {
+        fn check(&self) -> Result<(), Errno> {
+            match id_behind(&self.fd) {
+                Ok(id) if id == self.id() => Ok(()),
+                // These are how other kinds of file turn down a request that they do not know.
+                Ok(_) | Err(Errno::EBADF | Errno::ENOTTY | Errno::EINVAL) => Err(lost()),
+                Err(errno) => Err(errno),
+            }
         }
     }
 
@@ -120,7 +126,7 @@ impl Drop for OwnedEvent {
     }
 }
 
-#[cold]
+#[inline]
 fn lost() -> Errno {
     guard_reads();
     Errno::EBADF

@@ -18,7 +18,7 @@ pub fn set_recorder_lookup(lookup: fn() -> Option<RecorderRef>) {
 #[doc(hidden)]
 #[inline(always)]
 pub fn current() -> Option<RecorderRef> {
-    #[cfg(feature = "std")]
+    #[cfg(feature = "threads")]
     if let Some(attached) = crate::this_thread::recorder() {
         return Some(attached);
     }
@@ -28,26 +28,26 @@ pub fn current() -> Option<RecorderRef> {
 /// The same, as far as it can be found with no more than a load or the user's lookup.
 #[inline(always)]
 pub(crate) fn at_hand() -> Option<RecorderRef> {
-    #[cfg(feature = "std")]
+    #[cfg(feature = "threads")]
     return crate::this_thread::recorder();
-    #[cfg(not(feature = "std"))]
+    #[cfg(not(feature = "threads"))]
     current()
 }
 
 /// The same, even after a shut-down, but with no attaching.
 pub(crate) fn found() -> Option<RecorderRef> {
-    #[cfg(feature = "std")]
+    #[cfg(feature = "threads")]
     if let Some(attached) = crate::this_thread::recorder() {
         return Some(attached);
     }
     LOOKUP.get()?()
 }
 
-#[cfg_attr(feature = "std", cold, inline(never))]
-#[cfg_attr(not(feature = "std"), inline(always))]
+#[cfg_attr(feature = "threads", cold, inline(never))]
+#[cfg_attr(not(feature = "threads"), inline(always))]
 fn look_further() -> Option<RecorderRef> {
     let found = LOOKUP.get().and_then(|lookup| lookup());
-    #[cfg(feature = "std")]
+    #[cfg(feature = "threads")]
     let found = found.or_else(crate::this_thread::attach_on_first_hit);
     found
 }

@@ -1,7 +1,7 @@
 //! What the probes ask of the program around them: a call at its exit, and its environment.
 //!
 //! Nothing here allocates or locks, so all of it works inside `malloc`. That rules out `atexit` and the
-//! destructors of `thread_local!`. With std the C library's other means are used, and without it none.
+//! destructors of `thread_local!`. With the feature `threads` the C library's other means are used.
 
 #![allow(unsafe_code, reason = "the loader's list of finalisers, and calls to the C library")]
 
@@ -18,18 +18,18 @@ static FINALISER: extern "C" fn() = {
         if let Some(at_exit) = AT_EXIT.get() {
             at_exit();
         }
-        #[cfg(feature = "std")]
+        #[cfg(feature = "threads")]
         with_libc::forget_thread_exits();
     }
     finalise
 };
 
-#[cfg(feature = "std")]
+#[cfg(feature = "threads")]
 pub(crate) use with_libc::{call_at_thread_exit, variable, watch_thread_exits};
-#[cfg(not(feature = "std"))]
+#[cfg(not(feature = "threads"))]
 pub(crate) use without_libc::variable;
 
-#[cfg(feature = "std")]
+#[cfg(feature = "threads")]
 mod with_libc {
     use core::ffi::{CStr, c_char, c_int, c_uint, c_void};
     use core::ptr::NonNull;
@@ -96,7 +96,7 @@ mod with_libc {
     }
 }
 
-#[cfg(not(feature = "std"))]
+#[cfg(not(feature = "threads"))]
 mod without_libc {
     use core::ffi::CStr;
 

@@ -25,6 +25,7 @@
 //! | The same, where the begin and the end are apart | [`region!`] |
 //! | The same for a future, across its polls and threads | [`scoped!`], [`counted`] |
 //! | The same for a fiber | [`Fiber`] |
+//! | The same for each operation of an allocator | [`Measured`] |
 //! | Get quantiles, self cost, the slowest calls or a trace | [`Probes`] |
 //! | Count how a condition falls | [`branch!`] |
 //! | Count things that come and go | [`Tallies`] |
@@ -34,8 +35,9 @@
 //!
 //! # Features
 //! - `enabled` (default): without it, all of the above compile to nothing.
-//! - `std`: threads that keep their [`Recorder`] in thread-local storage and attach by themselves, and a
-//!   thread for the watchdog.
+//! - `threads`: each thread keeps its [`Recorder`] in thread-local storage, and can attach by itself. It
+//!   needs a C library, but not std.
+//! - `std`: the same, and a thread for the watchdog.
 
 #![no_std]
 #![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
@@ -43,6 +45,8 @@
 #[cfg(feature = "std")]
 extern crate std;
 
+mod allocation;
+mod allocator;
 mod attach;
 mod branch;
 mod budget;
@@ -54,6 +58,8 @@ mod environment;
 mod equipment;
 mod error;
 mod findings;
+#[cfg(feature = "threads")]
+mod foreign;
 mod frame;
 mod gate;
 mod histogram;
@@ -83,14 +89,17 @@ mod tallies;
 mod tally;
 mod task;
 mod text;
-#[cfg(feature = "std")]
+#[cfg(feature = "threads")]
 mod this_thread;
 mod thread_events;
+#[cfg(feature = "threads")]
+mod thread_storage;
 mod totals;
 mod watchdog;
 #[cfg(feature = "std")]
 mod watchdog_thread;
 
+pub use allocator::Measured;
 #[doc(no_inline)]
 pub use bareperf;
 pub use clock::now;
@@ -111,18 +120,21 @@ pub use store::CallKind;
 pub use tallies::Tallies;
 pub use tally::{Tally, TallySnapshot};
 pub use task::{Counted, Fiber, Scoped, counted};
-#[cfg(feature = "std")]
+#[cfg(feature = "threads")]
 pub use this_thread::{attach_thread, detach_thread};
 pub use totals::{BranchTotals, ScopeTotals};
 pub use watchdog::{Stall, Watchdog};
 #[cfg(feature = "std")]
 pub use watchdog_thread::WatchdogThread;
 
-/// What the macros expand to.
+/// What the macros expand to, and what the other front ends need.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::allocation::{Allocation, SizeClasses};
     pub use crate::branch::count_branch;
     pub use crate::current::current;
+    #[cfg(feature = "threads")]
+    pub use crate::foreign::{Declaration, keep_clear_of_the_host, on_first_use};
     pub use crate::registry::{SpanSite, site_of_span};
     pub use crate::scope::{Scope, is_held_across_await};
     pub use crate::site::{INERT_SITE, Keys, site_of_key};

@@ -41,13 +41,14 @@ impl Probes {
     }
 
     /// The whole of set-up in one line: histograms, self cost and each site's four slowest calls, with
-    /// the events and the report that the environment names. With std, threads attach by themselves.
+    /// the events and the report that the environment names. With the feature `threads` or `std`, threads
+    /// attach by themselves.
     ///
     /// # Errors
     /// As for [`Options::set_up_from_env`].
     pub fn from_env() -> Result<(), ProbeError> {
         let options = Self::options().histograms().self_cost().slowest(4);
-        #[cfg(feature = "std")]
+        #[cfg(feature = "threads")]
         let options = options.attach_on_first_hit();
         options.set_up_from_env()
     }
@@ -125,7 +126,7 @@ impl Options<'_> {
 
     /// Attaches each thread at its first hit, as [`attach_thread`](crate::attach_thread) would. That is
     /// safe inside `malloc`, in a signal handler and while the thread exits.
-    #[cfg(feature = "std")]
+    #[cfg(feature = "threads")]
     pub const fn attach_on_first_hit(mut self) -> Self {
         self.attaches_on_first_hit = true;
         self

@@ -77,6 +77,12 @@ impl Region {
         ManuallyDrop::new(self).finish();
     }
 
+    /// For a caller that will [`end`] it.
+    #[inline(always)]
+    pub(crate) fn into_parts(self) -> Open {
+        ManuallyDrop::new(self).0.open().copied().flatten()
+    }
+
     #[inline(always)]
     fn finish(&self) {
         if let Some(Some((frame, key))) = self.0.open() {

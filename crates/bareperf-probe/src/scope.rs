@@ -8,7 +8,7 @@ use crate::attach::after_a_miss;
 use crate::frame::{self, Flags};
 use crate::setup::{SHARED, is_running};
 use crate::store::{Attached, Closing, Frame, Hit, Key, Lease, OwnSlot, Slot};
-use crate::{RecorderRef, Site, on_fiber, region};
+use crate::{RecorderRef, Region, Site, on_fiber, region};
 
 // The C convention tells the compiler that these never unwind, which spares each site a landing pad.
 pub(crate) type Opener = extern "C" fn(Attached, &'static Site) -> Closing;
@@ -38,6 +38,52 @@ impl Scope {
             None => Self(Some(open_after_a_miss(lease, site, tag)).zip(lease.map(Lease::key))),
         }
     }
+
+    /// The same where the one in N is known only at run time. With 0 or 1, every call is measured.
+    #[inline]
+    pub fn enter_one_in(
+        site: &'static Site,
+        one_in: u32,
+        tag: Option<u64>,
+        recorder: Option<RecorderRef>,
+    ) -> Self {
+        if one_in <= 1 {
+            return Self::enter(site, tag, false, || recorder);
+        }
+        let open = Region::begin(site, Some(one_in), tag, false, || recorder).into_parts();
+        Self(open.map(|(frame, key)| (Closing::new(region::end, frame), key)))
+    }
+}
+
+#[cfg(feature = "threads")]
+impl Scope {
+    /// One that measures nothing.
+    pub const NONE: Self = Self(None);
+
+    /// The usual case of [`enter`](Self::enter), or `None`.
+    #[inline(always)]
+    pub fn enter_if_attached(site: &'static Site) -> Option<Self> {
+        let thread = crate::this_thread::recorder()?.lease()?.for_hit()?;
+        Some(Self(Some(((thread.equipment().opener)(thread, site), thread.key()))))
+    }
+
+    /// Closes it where nothing shows that this is still its thread. On another, the call counts as
+    /// unattached, unless it came along with its fiber.
+    #[inline(always)]
+    pub fn close_on_any_thread(&mut self) {
+        let Some((closing, key)) = self.0.take() else { return };
+        match crate::this_thread::recorder().and_then(RecorderRef::lease) {
+            Some(own) if own.key().get() == key.get() => closing.run(key),
+            _ => close_elsewhere(closing, key),
+        }
+    }
+}
+
+#[cfg(feature = "threads")]
+#[cold]
+#[inline(never)]
+extern "C" fn close_elsewhere(closing: Closing, key: Key) {
+    closing.run(key.on_another_thread());
 }
 
 /// Whether two variables, which were declared one after the other, are fields of a future.

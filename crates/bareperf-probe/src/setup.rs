@@ -44,7 +44,10 @@ pub(crate) struct Shared {
     pub(crate) quick_opener: Option<Opener>,
     /// Whether some option needs to know which calls lie inside which.
     pub(crate) follows_nesting: bool,
-    #[cfg_attr(not(feature = "std"), allow(dead_code, reason = "it needs thread-local storage"))]
+    #[cfg_attr(
+        not(feature = "threads"),
+        allow(dead_code, reason = "it needs thread-local storage")
+    )]
     pub(crate) attaches_on_first_hit: bool,
     pub(crate) descriptor_budget: Option<u32>,
 }
@@ -101,7 +104,7 @@ pub(crate) fn start_once(
         |from: Stage, to: Stage| STAGE.compare_exchange(from as u8, to as u8, SeqCst, SeqCst);
     advance(Stage::Fresh, Stage::Starting).map_err(|_| ProbeError::AlreadySetUp)?;
     let shared = prepare().inspect_err(|_| _ = advance(Stage::Starting, Stage::Fresh))?;
-    #[cfg(feature = "std")]
+    #[cfg(feature = "threads")]
     host::watch_thread_exits();
     shared.store.seats.enter_process();
     SHARED.set(shared);

@@ -1,45 +1,25 @@
 //! The recorder that a thread keeps in thread-local storage, from its attaching to its exit.
 
-use core::cell::Cell;
-
 use bareperf_linux::signals;
 
 use crate::attach::{attach, attached_again, with_room};
 use crate::gate::ENABLED;
 use crate::setup::{SHARED, Shared};
 use crate::store::Keeper;
+use crate::thread_storage::{self, Stage};
 use crate::{ProbeError, Recorder, RecorderRef, host};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Stage {
-    /// It has never tried to attach.
-    Fresh,
-    /// A hit from within the attempt must not start another.
-    Attaching,
-    /// It has attached, detached or failed. No hit changes that.
-    Settled,
-    /// The first round of its destructors has begun.
-    Exiting,
-    Exited,
-}
-
-std::thread_local! {
-    // Constant and with no destructor, so using them never allocates, and works until the very end.
-    static RECORDER: Cell<Option<RecorderRef>> = const { Cell::new(None) };
-    static STAGE: Cell<Stage> = const { Cell::new(Stage::Fresh) };
-}
 
 #[inline(always)]
 pub(crate) fn recorder() -> Option<RecorderRef> {
-    RECORDER.try_with(Cell::get).ok().flatten()
+    thread_storage::with(|own| own.recorder.get()).flatten()
 }
 
 fn stage() -> Stage {
-    STAGE.try_with(Cell::get).unwrap_or(Stage::Exited)
+    thread_storage::with(|own| own.stage.get()).unwrap_or(Stage::Exited)
 }
 
 fn set_stage(stage: Stage) {
-    let _ = STAGE.try_with(|cell| cell.set(stage));
+    thread_storage::with(|own| own.stage.set(stage));
 }
 
 /// Attaches the calling thread until it exits or [detaches](detach_thread), unless it is
@@ -86,7 +66,7 @@ fn keep(shared: &'static Shared, keeper: Keeper) -> Result<RecorderRef, ProbeErr
     let may_allocate = keeper == Keeper::Itself;
     let keeper = if host::call_at_thread_exit(may_allocate) { keeper } else { Keeper::Anyone };
     let attached = attach(shared, keeper).map(RecorderRef::new);
-    let _ = RECORDER.try_with(|cell| cell.set(attached.ok()));
+    thread_storage::with(|own| own.recorder.set(attached.ok()));
     set_stage(Stage::Settled);
     attached
 }
@@ -102,7 +82,7 @@ pub fn detach_thread() {
             set_stage(Stage::Settled);
         }
         if let Some(lease) =
-            RECORDER.try_with(Cell::take).ok().flatten().and_then(RecorderRef::lease)
+            thread_storage::with(|own| own.recorder.take()).flatten().and_then(RecorderRef::lease)
         {
             lease.release();
         }

@@ -24,6 +24,8 @@ pub struct ScopeTotals {
     pub recursive_calls: u64,
     /// Those of them that were not the one in N. Their time and events are estimated from the others.
     pub skipped_calls: u64,
+    /// For an [allocator](crate::Measured)'s operation, the sum of the sizes in all its [`calls`](Self::calls).
+    pub bytes: u64,
     /// Its calls on other threads, which were not measured.
     pub unattached: u64,
     /// Its calls that have begun and not ended, because they are still open or were leaked. They are in
@@ -110,6 +112,7 @@ impl ScopeTotals {
             calls: sums.measured.wrapping_add(sums.recursive).wrapping_add(sums.skipped),
             recursive_calls: sums.recursive,
             skipped_calls: sums.skipped,
+            bytes: sums.bytes,
             unattached: sums.unattached,
             unfinished: sums.unfinished,
             out_of_order: sums.out_of_order,

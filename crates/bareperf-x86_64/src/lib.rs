@@ -13,6 +13,7 @@ mod hybrid_read;
 mod instructions;
 mod one_thread;
 mod stack;
+mod thread_local;
 
 pub use fast_read::{read_count, read_counts, read_timed};
 pub use hybrid_read::{read_hybrid_count, read_hybrid_timed};
@@ -36,6 +37,9 @@ pub const MIN_PAGE_SIZE: usize = 4096;
 pub const ACCESS_ADVICE: &str =
     "rdpmc is not allowed; write 1 to /sys/bus/event_source/devices/cpu*/rdpmc";
 
+/// Whether [`may_mix_cores`] ever rules that out.
+pub const TELLS_MIXED_CORES: bool = true;
+
 /// Whether the CPU may have more than one kind of core. Asked when sysfs cannot be.
 #[must_use]
 pub fn may_mix_cores() -> bool {
@@ -58,10 +62,15 @@ pub fn timestamp_is_steady() -> bool {
 /// That of Windows preserves `rdi` and `rsi`, so the caller need not move its arguments out of them.
 #[macro_export]
 macro_rules! rarely_called {
-    (fn $($rest:tt)+) => {
+    (type $name:ident = fn $($rest:tt)+) => {
+        #[allow(improper_ctypes_definitions, reason = "only Rust calls it")]
+        type $name = extern "win64" fn $($rest)+
+    };
+    ($(#[$meta:meta])* $visibility:vis fn $($rest:tt)+) => {
+        $(#[$meta])*
         #[cold]
         #[inline(never)]
         #[allow(improper_ctypes_definitions, reason = "only Rust calls it")]
-        extern "win64" fn $($rest)+
+        $visibility extern "win64" fn $($rest)+
     };
 }

@@ -15,6 +15,7 @@ mod fork;
 mod group;
 mod hardware;
 mod inheritance;
+mod lean;
 mod multiplexing;
 mod names;
 mod per_cpu;

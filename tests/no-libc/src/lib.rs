@@ -3,6 +3,8 @@
 
 #![no_std]
 
+// The targets that have no operating system bring their own.
+#[cfg(target_os = "linux")]
 mod compiler_support;
 
 use core::fmt;

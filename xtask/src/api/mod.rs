@@ -106,7 +106,8 @@ fn snapshots() -> Result<Snapshots> {
         )?);
         Ok((name, lines.into_iter().map(|line| line + "\n").collect()))
     };
-    CRATES.into_iter().map(snapshot).collect()
+    let of_c = crate::c::declarations::snapshot().map(|text| ("bareperf-c", text));
+    CRATES.into_iter().map(snapshot).chain([of_c]).collect()
 }
 
 fn features(name: &str) -> Result<BTreeSet<String>> {

@@ -2,23 +2,27 @@
 
 mod chart;
 mod figures;
+mod of_c;
 mod rows;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use clap::ValueEnum;
 pub use figures::Figures;
 pub use rows::check_limits;
 
 use crate::arch::Arch;
 use crate::build;
-use crate::guest::{ARM_EXACT, Boot, Plan, User, X86};
+use crate::guest::{ARM_EXACT, Boot, Guest, Plan, User, X86, X86_AMD};
 use crate::provision::cargo_for;
 use crate::shell::Run;
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
+    /// Measure just these parts
+    parts: Vec<Part>,
     /// Print an array of {"name", "unit", "value", "floor", "best_peer"} in place of the table
     #[arg(long)]
     json: bool,
@@ -27,26 +31,81 @@ pub struct Options {
     chart: Option<PathBuf>,
 }
 
-pub fn run(options: &Options) -> Result<()> {
-    let program = |arch: Arch| build::peers(arch, &["--bin=bareperf-peers"])?.get("bareperf-peers");
-    let mut lines = sizes()?;
-    for guest in [X86, ARM_EXACT] {
-        eprintln!("counting instructions in {}", guest.name);
-        let (boot, mut plan) = (Boot::prepare(guest)?, Plan::default());
-        plan.run("instructions", User::Root, &program(guest.arch)?, &["instructions".into()]);
-        lines += &boot.run(plan)?.output()?;
-    }
-    eprintln!("timing this machine");
-    for part in ["times", "hardware"] {
-        lines += &Command::new(program(Arch::HOST)?).arg(part).read()?;
-    }
-    for feature in ["", "hundred", "thousand", "ten-thousand"] {
-        let sites = build::peers(Arch::HOST, &["--bin=sites", "--features", feature])?;
-        lines += &Command::new(sites.get("sites")?).read()?;
-    }
-    let growth = ["run", "--quiet", "--release", "--package=bareperf-bench", "--example=growth"];
-    lines += &cargo_for(Arch::HOST)?.args(growth).arg("--features=growth").read()?;
+/// What the rows are measured by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Part {
+    /// Sizes, and instructions in QEMU guests
+    Instructions,
+    /// The instructions of the C library, libperf and PAPI, in QEMU guests
+    C,
+    /// Times on this machine
+    Times,
+    /// The preloaded library, on this machine
+    Malloc,
+    /// Cycles and nanoseconds from this machine's PMU
+    Hardware,
+    /// How time and memory grow
+    Growth,
+}
 
+fn measure(part: Part) -> Result<String> {
+    let program = |arch: Arch| build::peers(arch, &["--bin=bareperf-peers"])?.get("bareperf-peers");
+    let in_guest = |guest: Guest, program: &Path, argument: &str| {
+        eprintln!("counting instructions in {}", guest.name);
+        let mut plan = Plan::default();
+        plan.run("instructions", User::Root, program, &[argument.into()]);
+        Boot::prepare(guest)?.run(plan)?.output()
+    };
+    let mut lines = String::new();
+    match part {
+        Part::Instructions => {
+            lines += &sizes()?;
+            for guest in [X86, ARM_EXACT] {
+                lines += &in_guest(guest, &program(guest.arch)?, "instructions")?;
+            }
+        }
+        Part::C => {
+            for guest in [X86_AMD, ARM_EXACT] {
+                lines += &in_guest(guest, &of_c::instructions(guest.arch)?, "")?;
+            }
+        }
+        Part::Times => lines += &Command::new(program(Arch::HOST)?).arg("times").read()?,
+        Part::Malloc => lines += &of_c::malloc_time()?,
+        Part::Hardware => lines += &Command::new(program(Arch::HOST)?).arg("hardware").read()?,
+        Part::Growth => {
+            for feature in ["", "hundred", "thousand", "ten-thousand"] {
+                let sites = build::peers(Arch::HOST, &["--bin=sites", "--features", feature])?;
+                lines += &Command::new(sites.get("sites")?).read()?;
+            }
+            let growth =
+                ["run", "--quiet", "--release", "--package=bareperf-bench", "--example=growth"];
+            lines += &cargo_for(Arch::HOST)?.args(growth).arg("--features=growth").read()?;
+        }
+    }
+    Ok(lines)
+}
+
+type Contender<'a> = (&'a str, &'a dyn Fn() -> Result<f64>);
+
+/// Lets the contenders take turns, and gives each one's median in the format of the benchmark's own lines.
+fn race(row: &str, unit: &str, rounds: usize, contenders: &[Contender<'_>]) -> Result<String> {
+    let mut figures = vec![Vec::new(); contenders.len()];
+    for _ in 0..rounds {
+        for ((_, run), figures) in contenders.iter().zip(&mut figures) {
+            figures.push(run()?);
+        }
+    }
+    let mut lines = String::new();
+    for ((whose, _), mut figures) in contenders.iter().zip(figures) {
+        figures.sort_by(f64::total_cmp);
+        lines += &format!("{row}\t{whose}\t{unit}\t{}\n", figures[rounds / 2]);
+    }
+    Ok(lines)
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
+    let lines = parts.iter().map(|part| measure(*part)).collect::<Result<String>>()?;
     let figures = Figures::parse(&lines);
     if options.json {
         println!("{:#}", figures.json());
@@ -60,8 +119,14 @@ pub fn run(options: &Options) -> Result<()> {
 /// In the format of the benchmark's own lines.
 pub fn sizes() -> Result<String> {
     let programs = build::no_libc(Arch::X86_64)?;
-    let line = |(whose, program): (&str, &str)| -> Result<String> {
-        Ok(format!("size\t{whose}\tbytes\t{}\n", programs.get(program)?.metadata()?.len()))
+    let line = |(row, whose, program): (&str, &str, &str)| -> Result<String> {
+        Ok(format!("{row}\t{whose}\tbytes\t{}\n", programs.get(program)?.metadata()?.len()))
     };
-    [("bareperf", "smallest"), ("floor", "bare")].into_iter().map(line).collect()
+    let programs = [
+        ("size", "bareperf", "smallest"),
+        ("size", "floor", "bare"),
+        ("size-general", "bareperf", "general"),
+        ("size-general", "floor", "bare"),
+    ];
+    programs.into_iter().map(line).collect()
 }

@@ -28,7 +28,7 @@ const fn timed(name: &'static str, work: &'static str, target: f64) -> Row {
     Row { name, work, target, limit: None, is_ratio: true }
 }
 
-pub const ROWS: [Row; 26] = [
+pub const ROWS: [Row; 30] = [
     counted("read-x86_64", "One raw read", 18, 18),
     counted("read-aarch64", "One raw read", 22, 24),
     counted("read4-x86_64", "Four events", 56, 60),
@@ -53,7 +53,11 @@ pub const ROWS: [Row; 26] = [
     timed("syscall-group4", "read(2), four events", 1.03),
     timed("drain", "One sample", 2.0),
     timed("drain-callchain", "One sample with 18 frames", 2.0),
-    counted("size", "A program that opens and reads", 8192, 31000),
+    counted("c-read-x86_64", "One raw read, called from C", 22, 23),
+    counted("c-scope2-x86_64", "An empty scope from C, two events", 120, 124),
+    timed("malloc-time", "A preloaded malloc and free, one call in 100 timed", 1.3),
+    counted("size", "A program that opens in the lean way, and reads", 4096, 4300),
+    counted("size-general", "A program that opens in the general way, and reads", 32768, 32768),
     counted("allocations", "All of the above", 0, 0),
 ];
 

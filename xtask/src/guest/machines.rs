@@ -41,7 +41,7 @@ pub const ARM_EXACT: Guest = Guest {
     icount_shift: Some(0),
     user_access: true,
     offers: "Pmu Instructions UserReads Counters64 ExactCounts Perf",
-    leaves_out: &["faults::"],
+    leaves_out: &["faults::", "earlier_files_are_kept"],
 };
 
 pub const X86: Guest = Guest {
@@ -54,11 +54,17 @@ pub const X86: Guest = Guest {
     icount_shift: None,
     user_access: false,
     offers: "NoPmu RdpmcTraps QuickTraps",
-    leaves_out: &["faults::", "profile::command", "ten_times", "criterion_counts"],
+    leaves_out: &[
+        "faults::",
+        "profile::command",
+        "ten_times",
+        "criterion_counts",
+        "a_million_hits",
+    ],
 };
 
 /// Linux takes it for a Zen 2.
-const X86_AMD: Guest = Guest {
+pub const X86_AMD: Guest = Guest {
     name: "x86-amd",
     qemu: Qemu::WithX86Pmu,
     cpu: "max,la57=off,vendor=AuthenticAMD,family=23,model=49",

@@ -3,11 +3,13 @@
 
 mod apt;
 mod debian;
+mod libraries;
 mod rust;
 mod tools;
 mod x86_pmu;
 
 pub use debian::{Kernel, kernel, perf};
-pub use rust::{cargo_for, oldest_cargo};
-pub use tools::{cross_linker, promtool, qemu};
+pub use libraries::{ALLOCATORS, allocator, libperf, musl, papi};
+pub use rust::{add_target, cargo_for, oldest_cargo};
+pub use tools::{cross_linker, objcopy, promtool, qemu, tool};
 pub use x86_pmu::qemu_with_x86_pmu;

@@ -33,6 +33,13 @@ pub fn cargo_for(arch: Arch) -> Result<Command> {
     Ok(cargo)
 }
 
+/// Lets the machine's own Rust build for a target that only rustup has.
+pub fn add_target(target: &str) -> Result<()> {
+    let has_it = has_std(Path::new("rustc"), target) || add_with_rustup(target);
+    anyhow::ensure!(has_it, "no Rust for {target}; install it with `rustup target add {target}`");
+    Ok(())
+}
+
 /// The cargo of the workspace's `rust-version`, from a private copy.
 pub fn oldest_cargo() -> Result<Command> {
     let (home, target) = (cache("oldest-rust")?, Arch::HOST.rust_target());

@@ -29,7 +29,15 @@ pub fn cross_linker(arch: Arch) -> Result<PathBuf> {
     tool(&format!("{}-linux-gnu-gcc", arch.name()), &[&gcc, &libc], r#"--sysroot="$root""#)
 }
 
-fn tool(program: &str, packages: &[&str], arguments: &str) -> Result<PathBuf> {
+pub fn objcopy(arch: Arch) -> Result<PathBuf> {
+    if arch == Arch::HOST {
+        return tool("objcopy", &["binutils"], "");
+    }
+    let package = format!("binutils-{}-linux-gnu", arch.name().replace('_', "-"));
+    tool(&format!("{}-linux-gnu-objcopy", arch.name()), &[&package], "")
+}
+
+pub fn tool(program: &str, packages: &[&str], arguments: &str) -> Result<PathBuf> {
     if let Some(installed) = find_on_path(program) {
         return Ok(installed);
     }

@@ -17,7 +17,7 @@ const DENY_WARNINGS: [&str; 3] = ["--", "--deny", "warnings"];
 
 const FEATURES: [(&str, &[&str]); 3] = [
     ("bareperf", &["std", "serde"]),
-    ("bareperf-probe", &["std", "enabled"]),
+    ("bareperf-probe", &["threads", "enabled", "std"]),
     ("bareperf-profile", &["flamegraph"]),
 ];
 
@@ -36,7 +36,7 @@ pub fn run(report: &mut Report, depth: Depth) {
         Err(why) => report.not_run(name, &why),
     };
     check("rustfmt", cargo_for(Arch::HOST), &[&["fmt", "--all", "--check"]]);
-    for directory in ["tests/no-libc", "tests/peers", "fuzz"] {
+    for directory in ["c", "tests/no-libc", "tests/peers", "fuzz"] {
         check(&format!("rustfmt, {directory}"), apart(directory), &[&["fmt", "--check"]]);
     }
     for arch in Arch::ALL {
@@ -55,6 +55,11 @@ pub fn run(report: &mut Report, depth: Depth) {
         check(
             &format!("clippy, no libc, {name}"),
             no_libc_cargo(arch),
+            &[&["clippy"], &target, &DENY_WARNINGS],
+        );
+        check(
+            &format!("clippy, C, {name}"),
+            crate::c::cargo(arch),
             &[&["clippy"], &target, &DENY_WARNINGS],
         );
     }

@@ -7,13 +7,16 @@ use anyhow::Result;
 
 use super::report::Report;
 use super::suite::{Depth, EXHAUSTIVE, Selection, Suite};
+use crate::arch::Arch;
 use crate::bench::{self, Figures};
 use crate::build;
-use crate::guest::{ARM_EXACT, Boot, Guest, Plan, Qemu, Session, User, X86};
+use crate::c::Installed;
+use crate::guest::{ARM_EXACT, Boot, Guest, Plan, Qemu, Session, User, X86, X86_AMD};
 
 const AS_ROOT: &str = "root";
 const AS_USER: &str = "ordinary user";
 const BENCHMARK: &str = "instruction counts";
+const C_BENCHMARK: &str = "instruction counts of C";
 
 pub fn run(report: &mut Report, guests: &[Guest], selection: Selection<'_>) {
     // They run in a guest only if the host could not run them.
@@ -45,7 +48,7 @@ pub fn run(report: &mut Report, guests: &[Guest], selection: Selection<'_>) {
 }
 
 fn plan(boot: &Boot, guest: &Guest, selection: Selection<'_>, skipped: &[&str]) -> Result<Plan> {
-    let suite = Suite::build(guest.arch, selection.filter.is_some())?;
+    let suite = Suite::build(guest.arch, selection)?;
     let mut plan = Plan::default();
     plan.copy(&suite.command, "bin/bareperf");
     boot.add_perf(&mut plan)?;
@@ -69,6 +72,23 @@ fn plan(boot: &Boot, guest: &Guest, selection: Selection<'_>, skipped: &[&str]) 
     for (label, program) in &suite.programs {
         plan.run(label, User::Nobody, program, &[]);
     }
+    // Building the C libraries for a second CPU takes too long for every run.
+    let has_exact_counts = guest.offers.contains("ExactCounts");
+    if selection.filter.is_none() && selection.depth == Depth::Thorough && has_exact_counts {
+        let installed = Installed::temporarily(guest.arch)?;
+        plan.run("C with no libc", User::Nobody, &installed.without_libc()?, &[]);
+        for name in ["exact", "counters", "probes"] {
+            plan.run(
+                &format!("C, {name}"),
+                User::Nobody,
+                &installed.build(name, &["-pthread"])?,
+                &[],
+            );
+        }
+        if guest.name == X86_AMD.name {
+            plan.run(C_BENCHMARK, User::Root, &installed.build("instructions", &[])?, &[]);
+        }
+    }
     if selection.filter.is_none() && [ARM_EXACT.name, X86.name].contains(&guest.name) {
         let benchmark = build::example(guest.arch, "bareperf-bench")?;
         plan.run(BENCHMARK, User::Root, &benchmark, &["instructions".into()]);
@@ -88,7 +108,15 @@ fn record(report: &mut Report, &Guest { name: guest, arch, .. }: &Guest, session
                 report.check(&format!("{guest}, {AS_ROOT}"), BENCHMARK, || {
                     let figures = Figures::parse(&(bench::sizes()? + &transcript.text));
                     bench::check_limits(&figures, |row| {
-                        row.ends_with(arch.name()) || !row.contains('-')
+                        let is_of_no_cpu = !Arch::ALL.iter().any(|arch| row.ends_with(arch.name()));
+                        (row.ends_with(arch.name()) || is_of_no_cpu) && !row.starts_with("c-")
+                    })
+                })
+            }
+            C_BENCHMARK if transcript.success => {
+                report.check(&format!("{guest}, {AS_ROOT}"), C_BENCHMARK, || {
+                    bench::check_limits(&Figures::parse(&transcript.text), |row| {
+                        row.starts_with("c-")
                     })
                 })
             }

@@ -19,7 +19,8 @@ use crate::provision::cargo_for;
 use crate::shell::Run;
 
 /// They need no root, and a build with checks for overflow leaves them to the optimised one.
-const SLOWEST: [&str; 4] = [EXHAUSTIVE[0], EXHAUSTIVE[1], "faults::load", "ten_times"];
+const SLOWEST: [&str; 5] =
+    [EXHAUSTIVE[0], EXHAUSTIVE[1], EXHAUSTIVE[2], "faults::load", "ten_times"];
 
 /// Leaving the kernel tests' package out instead would change the features, and build all again.
 fn without_kernel_tests(cargo: &mut Command) -> &mut Command {
@@ -37,6 +38,10 @@ pub fn run_unit_tests(report: &mut Report, depth: Depth) -> Result<()> {
     run_quick_unit_tests(report)?;
     let mut cargo = build::checked_cargo("test")?;
     report.tests("host, doc tests", without_kernel_tests(&mut cargo).arg("--doc"));
+    if depth == Depth::Thorough {
+        let packages = ["--package=bareperf", "--package=bareperf-probe"];
+        report.tests("host, musl", build::musl_cargo()?.args(["test", "--tests"]).args(packages));
+    }
     super::misuse::run(report);
     super::probes::run(report, depth)
 }
@@ -101,7 +106,7 @@ pub fn run_quick_kernel_tests(report: &mut Report, filter: Option<&str>) -> Resu
 pub fn run_kernel_tests(report: &mut Report, selection: Selection<'_>) -> Result<()> {
     const AS_USER: &str = "host, ordinary user";
     const AS_ROOT: &str = "host, root";
-    let suite = Suite::build(Arch::HOST, selection.filter.is_some())?;
+    let suite = Suite::build(Arch::HOST, selection)?;
     let stage = Stage::new(&suite.command)?;
     report.tests(AS_USER, stage.as_user(&suite.kernel_tests)?.args(selection.arguments(&[])));
     for (label, program) in &suite.programs {

@@ -1,9 +1,11 @@
 //! `cargo xtask test`.
 
+mod c;
 mod checks;
 mod guests;
 mod host;
 mod misuse;
+mod preload;
 mod probes;
 mod report;
 mod shipping;
@@ -23,6 +25,8 @@ enum Part {
     Checks,
     /// The tests on this machine
     Host,
+    /// Just those of the C libraries on this machine
+    C,
     /// The tests in QEMU
     Guests,
     /// Packaging and installing, with the oldest supported Rust. Runs only when named
@@ -63,6 +67,9 @@ pub fn run(options: &Options) -> Result<()> {
             }
             if wants(Part::Host) && filter.is_none() {
                 beside.part("host", |report| host::run_unit_tests(report, depth));
+            }
+            if (wants(Part::Host) || wants(Part::C)) && filter.is_none() {
+                beside.part("host, C", |report| c::run(report, depth));
             }
             match options.part {
                 Some(Part::Shipping) => shipping::run(&mut beside),

@@ -8,7 +8,8 @@ use crate::arch::Arch;
 use crate::build;
 
 /// The tests that interrupt reads at every instruction. They take too long under emulation.
-pub const EXHAUSTIVE: [&str; 2] = ["emulated::exhaustive", "emulated::broken_readers"];
+pub const EXHAUSTIVE: [&str; 3] =
+    ["emulated::exhaustive", "emulated::broken_readers", "emulated::scopes"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
@@ -48,13 +49,21 @@ pub struct Suite {
 }
 
 impl Suite {
-    pub fn build(arch: Arch, filtered: bool) -> Result<Self> {
+    pub fn build(arch: Arch, selection: Selection<'_>) -> Result<Self> {
         let built = build::for_guests(arch)?;
         let mut programs = Vec::new();
-        if !filtered {
+        if selection.filter.is_none() {
             let no_libc = build::no_libc(arch)?;
             for name in build::NO_LIBC_PROGRAMS {
                 programs.push((format!("no-libc {name}"), no_libc.get(name)?));
+            }
+            if selection.depth == Depth::Thorough {
+                for program in build::for_no_os(arch)? {
+                    programs.push((
+                        program.file_name().unwrap_or_default().display().to_string(),
+                        program,
+                    ));
+                }
             }
             programs.push(("example hot_loop".into(), built.get("hot_loop")?));
         }

@@ -135,8 +135,15 @@ impl Event {
 
     /// The encoding and modifiers, as `perf_event_open` takes them.
     #[must_use]
+    #[inline]
     pub const fn attr(&self) -> Attr {
-        let mut attr = Attr::EMPTY;
+        // All zeros need no copy in the program's data.
+        let mut attr = const {
+            let mut zeros = Attr::EMPTY;
+            zeros.size = 0;
+            zeros
+        };
+        attr.size = Attr::EMPTY.size;
         attr.type_ = self.pmu.get();
         attr.config = self.config[0];
         attr.config1 = self.config[1];
@@ -154,6 +161,15 @@ impl Event {
         let identity =
             |event: &Self| (event.pmu, event.bp_type, event.on_core_pmu(PmuType::HARDWARE).config);
         identity(self) == identity(other)
+    }
+
+    /// Its type and its `config` on any kind of core, or a breakpoint's address.
+    #[doc(hidden)]
+    #[inline]
+    #[must_use]
+    pub const fn encoding(&self) -> (PmuType, u64) {
+        let config = self.on_core_pmu(PmuType::HARDWARE).config;
+        (self.pmu, if self.is_from(PmuType::BREAKPOINT) { config[1] } else { config[0] })
     }
 
     pub(crate) const fn words(&self) -> [u64; 4] {

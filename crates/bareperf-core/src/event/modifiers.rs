@@ -39,24 +39,26 @@ impl Modifiers {
         ('e', Self::EXCLUSIVE),
     ];
 
-    /// Naming any of a family excludes the rest of it.
-    const fn excludes(self, member: Self, family: Self) -> bool {
-        self.intersects(family) && !self.contains(member)
+    /// The members of a family that are excluded. Naming any of them excludes the rest.
+    const fn excluded(self, family: Self) -> Self {
+        if self.intersects(family) { family.difference(self) } else { Self::empty() }
     }
 
+    #[inline(always)]
     pub(super) const fn attr_flags(self) -> AttrFlags {
-        const fn when(condition: bool, flag: AttrFlags) -> u64 {
-            if condition { flag.bits() } else { 0 }
+        const fn when(set: Modifiers, member: Modifiers, flag: AttrFlags) -> u64 {
+            if set.contains(member) { flag.bits() } else { 0 }
         }
+        let excluded = self.excluded(Self::LEVELS).union(self.excluded(Self::SIDES));
         AttrFlags::from_bits_retain(
-            when(self.excludes(Self::USER, Self::LEVELS), AttrFlags::EXCLUDE_USER)
-                | when(self.excludes(Self::KERNEL, Self::LEVELS), AttrFlags::EXCLUDE_KERNEL)
-                | when(self.excludes(Self::HYPERVISOR, Self::LEVELS), AttrFlags::EXCLUDE_HV)
-                | when(self.excludes(Self::GUEST, Self::SIDES), AttrFlags::EXCLUDE_GUEST)
-                | when(self.excludes(Self::HOST, Self::SIDES), AttrFlags::EXCLUDE_HOST)
-                | when(self.contains(Self::NON_IDLE), AttrFlags::EXCLUDE_IDLE)
-                | when(self.contains(Self::PINNED), AttrFlags::PINNED)
-                | when(self.contains(Self::EXCLUSIVE), AttrFlags::EXCLUSIVE),
+            when(excluded, Self::USER, AttrFlags::EXCLUDE_USER)
+                | when(excluded, Self::KERNEL, AttrFlags::EXCLUDE_KERNEL)
+                | when(excluded, Self::HYPERVISOR, AttrFlags::EXCLUDE_HV)
+                | when(excluded, Self::GUEST, AttrFlags::EXCLUDE_GUEST)
+                | when(excluded, Self::HOST, AttrFlags::EXCLUDE_HOST)
+                | when(self, Self::NON_IDLE, AttrFlags::EXCLUDE_IDLE)
+                | when(self, Self::PINNED, AttrFlags::PINNED)
+                | when(self, Self::EXCLUSIVE, AttrFlags::EXCLUSIVE),
         )
     }
 }
@@ -154,16 +156,22 @@ impl Event {
     #[doc(hidden)]
     #[must_use]
     pub const fn narrowed(&self, for_sampling: bool) -> Option<Self> {
+        let mut event = *self;
+        if event.narrow(for_sampling) { Some(event) } else { None }
+    }
+
+    /// The same in place. It tells whether the event has changed.
+    #[doc(hidden)]
+    pub const fn narrow(&mut self, for_sampling: bool) -> bool {
+        if self.modifiers.intersects(Modifiers::LEVELS) || self.is_kernel_only() {
+            return false;
+        }
         // A clock counts on in the kernel, but its samples there are dropped.
         let loses_nothing =
             self.is_clock() && !for_sampling || self.modifiers.contains(Modifiers::USER_SIDE);
-        if self.modifiers.intersects(Modifiers::LEVELS) || self.is_kernel_only() {
-            None
-        } else if loses_nothing {
-            Some(self.user())
-        } else {
-            Some(self.user().with(Modifiers::NARROWED))
-        }
+        let mark = if loses_nothing { Modifiers::empty() } else { Modifiers::NARROWED };
+        self.modifiers = self.modifiers.union(Modifiers::USER).union(mark);
+        true
     }
 
     /// Whether this event would count 0 in user space. A tracepoint is taken to, unless its name

@@ -107,6 +107,7 @@ impl CounterPages {
     ///
     /// # Safety
     /// The calling thread must have opened the event on itself, on any CPU and not inherited.
+    #[inline(always)]
     pub unsafe fn map(&mut self, slot: usize, event: &EventFd) -> Result<(), Errno> {
         let mapped = table!(self.base(), mapped);
         if slot >= Self::SLOTS || self.distance(mapped, slot) != 0 {
@@ -291,6 +292,7 @@ impl CounterPages {
 }
 
 impl Drop for CounterPages {
+    #[inline(never)]
     fn drop(&mut self) {
         let base = self.base();
         for slot in 0..Self::SLOTS {

@@ -91,6 +91,9 @@ impl<'r> ScopeRow<'r> {
                 let ratio = row.totals.instructions_per_cycle;
                 Entry::real(ratio.map(|ratio| ratio.value)).with_status(ratio.map_or(Status::NotCounted, |ratio| ratio.status))
             }),
+        named("bytes").column("bytes", AsItIs, IfAny)
+            .metric("scope_bytes_total", "The sum of the sizes in the calls of an allocator's operation.")
+            .of(|row, _| Entry::whole(row.totals.bytes)),
         named("polls").column("polls", AsItIs, IfAny)
             .metric("scope_polls_total", "Polls of the tasks that have ended.")
             .of(|row, _| Entry::whole(row.totals.polls)),

@@ -18,6 +18,7 @@ pub(crate) struct Sums {
     pub(crate) recursive: u64,
     pub(crate) skipped: u64,
     pub(crate) unattached: u64,
+    pub(crate) bytes: u64,
     pub(crate) out_of_order: u64,
     pub(crate) unsure: u64,
     /// How many calls are open now. No reset changes it.
@@ -148,6 +149,7 @@ impl Reading {
             recursive: self.gain_of(|slot| &slot.recursive_calls),
             skipped: self.gain_of(|slot| &slot.sampling[0]),
             unattached: self.take(&self.row.unattached),
+            bytes: self.gain_of(|slot| &slot.bytes),
             out_of_order: self.gain_of(|slot| &slot.out_of_order),
             unsure: self.gain_of(|slot| &slot.unsure_calls),
             unfinished: self.unfinished(),

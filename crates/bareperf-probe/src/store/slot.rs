@@ -14,6 +14,8 @@ zeroed! {
     pub(crate) struct Slot {
         /// The calls that were not the one in N, and how many more will not be.
         pub(super) sampling: [AtomicU64; 2],
+        /// What the calls asked an allocator for.
+        pub(crate) bytes: AtomicU64,
         pub(crate) claim: Claim,
         /// The calls in which every measure was exact.
         pub(super) whole_calls: AtomicU64,

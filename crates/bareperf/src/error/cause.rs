@@ -5,7 +5,7 @@ use core::fmt;
 use bareperf_linux::Errno;
 use bareperf_linux::process::Limit;
 
-use super::{ErrorKind, Misuse, Operation};
+use super::{ErrorKind, Misuse, Operation, lean};
 use crate::{Cpu, DecodeError, Fallback, MAX_EVENTS};
 
 /// What a refused event needed permission for.
@@ -70,6 +70,7 @@ pub(crate) enum Cause {
     Partial,
     Forked,
     Malformed(DecodeError),
+    Lean(Errno),
     Os,
 }
 
@@ -135,6 +136,7 @@ impl Cause {
             | Self::MissedThreads => ErrorKind::Partial,
             Self::DescriptorLost => ErrorKind::DescriptorLost,
             Self::Forked => ErrorKind::Forked,
+            Self::Lean(errno) => lean::kind(errno),
             Self::BrokenGroup | Self::Malformed(_) | Self::Os => ErrorKind::Other,
         }
     }
@@ -291,6 +293,7 @@ impl Cause {
                 "these counters belong to the parent process; open new ones after a fork"
             }
             Self::Malformed(why) => return write!(f, "the kernel's data cannot be decoded: {why}"),
+            Self::Lean(errno) => return lean::explain(errno, operation, f),
             Self::Os => {
                 write!(f, "{} failed", operation.name())?;
                 return errno.map_or(Ok(()), |errno| write!(f, ": {errno}"));

@@ -1,6 +1,7 @@
 //! What went wrong, and what to do about it.
 
 mod cause;
+pub(crate) mod lean;
 mod misuse;
 
 use core::fmt;
@@ -123,11 +124,9 @@ impl Error {
         self
     }
 
-    #[cold]
+    #[inline]
     pub(crate) fn blaming(mut self, index: usize, event: &Event) -> Self {
-        let attr = event.on_core_pmu(PmuType::HARDWARE).attr();
-        let pmu = PmuType::new(attr.type_);
-        let config = if pmu == PmuType::BREAKPOINT { attr.config1 } else { attr.config };
+        let (pmu, config) = event.encoding();
         let ordinal = core::num::NonZeroU8::MIN.saturating_add(index as u8);
         self.culprit = Some(Culprit { config, pmu, ordinal });
         self
@@ -152,7 +151,10 @@ impl Error {
     /// The kernel's error number, if a system call failed.
     #[must_use]
     pub fn errno(&self) -> Option<i32> {
-        self.errno.map(Errno::get)
+        match self.cause {
+            Cause::Lean(errno) => lean::is_from_the_kernel(errno).then(|| errno.get()),
+            _ => self.errno.map(Errno::get),
+        }
     }
 
     /// The position of the event at fault, in the list that was opened.

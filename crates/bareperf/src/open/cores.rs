@@ -13,8 +13,9 @@ pub(crate) struct Cores {
 }
 
 /// Whether the kernel counts this event itself, so that it never waits for a counter.
+#[inline]
 pub(super) fn is_software(event: &Event) -> bool {
-    matches!(event.pmu(), Some(PmuType::SOFTWARE | PmuType::TRACEPOINT | PmuType::BREAKPOINT))
+    matches!(event.encoding().0, PmuType::SOFTWARE | PmuType::TRACEPOINT | PmuType::BREAKPOINT)
 }
 
 impl Cores {

@@ -4,6 +4,7 @@ mod attempt;
 mod cores;
 mod diagnose;
 mod helpers;
+pub(crate) mod lean;
 mod open_group;
 mod plan;
 mod reading;

@@ -269,14 +269,16 @@ impl<'a> Plan<'a> {
 }
 
 /// Modifiers under which the kernel would give 0, or the same count as without them.
-fn misleading_modifier(event: &Event, samples: bool) -> Option<Cause> {
-    let excludes = |flag: AttrFlags| event.attr().flags.contains(flag);
-    let is_ignored = is_software(event) && excludes(AttrFlags::EXCLUDE_HOST)
-        || event.is_clock() && !samples && excludes(AttrFlags::EXCLUDE_USER);
-    match event.is_kernel_only() && excludes(AttrFlags::EXCLUDE_KERNEL) {
-        true => Some(Cause::KernelOnly),
-        false => is_ignored.then_some(Cause::IgnoredModifier),
+#[inline(always)]
+pub(super) fn misleading_modifier(event: &Event, samples: bool) -> Option<Cause> {
+    let flags = event.attr().flags;
+    let excludes = |flag: AttrFlags| flags.contains(flag);
+    if excludes(AttrFlags::EXCLUDE_KERNEL) && event.is_kernel_only() {
+        return Some(Cause::KernelOnly);
     }
+    let is_ignored = excludes(AttrFlags::EXCLUDE_HOST) && is_software(event)
+        || excludes(AttrFlags::EXCLUDE_USER) && event.is_clock() && !samples;
+    is_ignored.then_some(Cause::IgnoredModifier)
 }
 
 pub(super) fn bit(index: usize) -> u16 {

@@ -8,12 +8,14 @@ use bareperf_core::abi::Times;
 use bareperf_linux::PagesView;
 use bareperf_linux::arch::rarely_called;
 
+use super::backing::Backing;
 use super::reader::{Reader, Wanted};
 use super::registers::{Registers, Scheduling};
 use crate::error::Cause;
 use crate::open::Plan;
 use crate::{
-    Count, Dynamic, Error, Event, Events, Fence, Fenced, Operation, ReadPath, Shape, Unfenced,
+    Count, Dynamic, Error, Event, Events, Fence, Fenced, Fixed, MAX_EVENTS, Operation, ReadPath,
+    Shape, Unfenced,
 };
 
 /// Events on the calling thread, read from the CPU's registers with no system call.
@@ -53,9 +55,8 @@ use crate::{
 /// handler forks in the middle of a read and the child returns into it.
 #[derive(Debug)]
 pub struct ThreadCounters<S: Shape = Dynamic, F: Fence = Unfenced> {
-    registers: Registers,
+    backing: Backing,
     events: S::Each<Event>,
-    reader: Reader,
     fence: PhantomData<F>,
 }
 
@@ -74,7 +75,11 @@ impl<S: Shape> ThreadCounters<S> {
         let mut registers = Registers::new(&plan)?;
         let all = plan.all();
         let reader = Reader::open(&mut registers, &mut plan, all, Scheduling::Pinned)?;
-        let counters = Self { registers, events: plan.events::<S>(), reader, fence: PhantomData };
+        let counters = Self {
+            backing: Backing::general(registers, reader, plan.event(0))?,
+            events: plan.events::<S>(),
+            fence: PhantomData,
+        };
         // A pinned group that does not fit opens and starts well, and fails only when read.
         counters.read_slowly(Wanted::Count)?;
         Ok(counters)
@@ -83,16 +88,42 @@ impl<S: Shape> ThreadCounters<S> {
     /// The same counters, with a fence on both sides of every read.
     #[must_use]
     pub fn fenced(self) -> ThreadCounters<S, Fenced> {
-        ThreadCounters {
-            registers: self.registers,
-            events: self.events,
-            reader: self.reader,
-            fence: PhantomData,
+        ThreadCounters { backing: self.backing, events: self.events, fence: PhantomData }
+    }
+}
+
+impl<const N: usize> ThreadCounters<Fixed<N>> {
+    /// Opens the events as [`open`](Self::open) does, for a program in which every byte counts. One that
+    /// does nothing but open and read takes under 4 KB on x86_64.
+    ///
+    /// ```
+    /// use bareperf::{Event, ThreadCounters};
+    ///
+    /// let counters = ThreadCounters::open_lean([Event::TASK_CLOCK])?;
+    /// let [nanoseconds] = counters.read_raw()?;
+    /// # Ok::<(), bareperf::Error>(())
+    /// ```
+    ///
+    /// The counters are as right and as fast as any, also after a fork and where reads need a system call.
+    /// Registers of an unusual width are read by that call too.
+    ///
+    /// # Errors
+    /// As for `open`, but the message gives only the kernel's error number. Hardware events are
+    /// [not supported](crate::ErrorKind::NotSupported) on a CPU with several kinds of core.
+    #[inline]
+    pub fn open_lean(mut events: [Event; N]) -> Result<Self, Error> {
+        if N == 0 || N > MAX_EVENTS {
+            let cause = if N == 0 { Cause::NoEvents } else { Cause::TooManyEvents };
+            return Err(Error::new(Operation::Open, cause));
         }
+        Ok(Self { backing: Backing::lean(&mut events)?, events, fence: PhantomData })
     }
 }
 
 impl<S: Shape, F: Fence> ThreadCounters<S, F> {
+    /// For so few events, a call would add a third to the cost of the hybrid read.
+    const IS_SHORT: bool = matches!(S::LEN, Some(1 | 2));
+
     /// Each event's count since the open. This is the read for hot loops.
     ///
     /// # Errors
@@ -120,7 +151,7 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
         let mut counts = S::map(&self.events, |_| (0, Times::ZERO));
         F::fence();
         for (slot, count) in counts.as_mut().iter_mut().enumerate() {
-            match self.registers.pages.read_timed(slot) {
+            match self.backing.registers.pages.read_timed(slot) {
                 Some(timed) => *count = timed,
                 None => {
                     let is_inlined = S::LEN == Some(1);
@@ -178,13 +209,13 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
     /// How [`read_raw`](Self::read_raw) and regions read now, found by trying.
     #[must_use]
     pub fn read_path(&self) -> ReadPath {
-        self.reader.path(&self.registers, Wanted::Count)
+        self.backing.path(self.events.as_ref().len(), Wanted::Count)
     }
 
     /// How [`read`](Self::read) reads now. It also needs a clock from the kernel.
     #[must_use]
     pub fn timed_read_path(&self) -> ReadPath {
-        self.reader.path(&self.registers, Wanted::CountAndTimes)
+        self.backing.path(self.events.as_ref().len(), Wanted::CountAndTimes)
     }
 
     /// Insists that [`read_path`](Self::read_path) is [`ReadPath::UserSpace`].
@@ -193,7 +224,7 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
     /// [`ErrorKind::NotSupported`](crate::ErrorKind::NotSupported), with the reason, if it is not.
     pub fn require_user_space(self) -> Result<Self, Error> {
         match self.read_path() {
-            _ if self.registers.pages.is_forked() => {
+            _ if self.backing.registers.pages.is_forked() => {
                 Err(Error::new(Operation::Open, Cause::Forked))
             }
             ReadPath::UserSpace => Ok(self),
@@ -208,13 +239,14 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
     #[doc(hidden)]
     #[inline]
     pub fn read_into(&self, counts: &mut [u64]) -> Result<(), Error> {
-        let pages = &self.registers.pages;
+        let pages = &self.backing.registers.pages;
         if fill(counts, |slot| pages.read_count(slot))
             || fill(counts, |slot| pages.read_hybrid_count(slot))
         {
             return Ok(());
         }
-        self.reader.read(&self.registers, Wanted::Count, |member, raw, _| {
+        let Some(reader) = self.backing.reader() else { return self.read_lean_into(counts) };
+        reader.read(&self.backing.registers, Wanted::Count, |member, raw, _| {
             if let Some(count) = counts.get_mut(member) {
                 *count = raw;
             }
@@ -224,25 +256,33 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
     /// For probes: how many descriptors these counters hold.
     #[doc(hidden)]
     pub fn descriptors_held(&self) -> usize {
-        self.reader.descriptors_held()
+        self.backing.reader().map_or(1, Reader::descriptors_held)
     }
 
     /// For probes: the fast read, if an undisturbed read takes it.
     #[doc(hidden)]
     pub fn fast_pages(&self) -> Option<PagesView> {
-        let pages = &self.registers.pages;
+        let pages = &self.backing.registers.pages;
         (0..self.events.as_ref().len()).all(|slot| pages.is_armed(slot)).then(|| pages.view())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn read_lean_into(&self, counts: &mut [u64]) -> Result<(), Error> {
+        for (count, (raw, _)) in counts.iter_mut().zip(self.read_slowly(Wanted::Count)?.as_ref()) {
+            *count = *raw;
+        }
+        Ok(())
     }
 
     #[inline(always)]
     fn read_quickly(&self) -> Option<S::Each<u64>> {
-        S::read_counts(&self.registers.pages, self.events.as_ref().len())
+        S::read_counts(&self.backing.registers.pages, self.events.as_ref().len())
     }
 
-    /// For so few events, a call would add a third to the cost of the hybrid read.
     #[inline(always)]
     fn read_short_hybrid(&self) -> Option<S::Each<u64>> {
-        if matches!(S::LEN, Some(1 | 2)) { self.read_hybrid() } else { None }
+        if Self::IS_SHORT { self.read_hybrid() } else { None }
     }
 
     #[inline(always)]
@@ -250,7 +290,7 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
         self.each(
             0,
             #[inline(always)]
-            |slot| self.registers.pages.read_hybrid_count(slot),
+            |slot| self.backing.registers.pages.read_hybrid_count(slot),
         )
     }
 
@@ -259,7 +299,7 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
         self.each(
             (0, Times::ZERO),
             #[inline(always)]
-            |slot| self.registers.pages.read_hybrid_timed(slot),
+            |slot| self.backing.registers.pages.read_hybrid_timed(slot),
         )
     }
 
@@ -278,6 +318,9 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
 
     rarely_called! {
         fn read_raw_slowly(&self) -> Result<S::Each<u64>, Error> {
+            if Self::IS_SHORT {
+                return self.read_raw_in_any_way();
+            }
             match self.read_hybrid() {
                 Some(counts) => Ok(counts),
                 None => self.read_raw_again(),
@@ -287,11 +330,16 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
 
     rarely_called! {
         fn read_raw_again(&self) -> Result<S::Each<u64>, Error> {
-            // Most often a context switch fell into the read, and a second try is all it takes.
-            match self.read_quickly() {
-                Some(counts) => Ok(counts),
-                None => Ok(S::map(&self.read_slowly(Wanted::Count)?, |(raw, _)| *raw)),
-            }
+            self.read_raw_in_any_way()
+        }
+    }
+
+    #[inline(always)]
+    fn read_raw_in_any_way(&self) -> Result<S::Each<u64>, Error> {
+        let mut counts = S::map(&self.events, |_| (0, Times::ZERO));
+        match &self.backing.read(Wanted::Count, counts.as_mut()) {
+            Ok(()) => Ok(S::map(&counts, |(raw, _)| *raw)),
+            Err(error) => Err(*black_box(error)),
         }
     }
 
@@ -310,20 +358,11 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
         }
     }
 
-    #[cold]
-    #[inline(never)]
+    #[inline]
     fn read_slowly(&self, wanted: Wanted) -> Result<S::Each<(u64, Times)>, Error> {
         let mut counts = S::map(&self.events, |_| (0, Times::ZERO));
-        let read = self.reader.read(&self.registers, wanted, |member, raw, times| {
-            if let Some(count) = counts.as_mut().get_mut(member) {
-                *count = (raw, times);
-            }
-        });
-        match (read, self.events.as_ref().first()) {
-            (Ok(()), _) => Ok(counts),
-            (Err(error), Some(leader)) => Err(error.blaming(0, leader)),
-            (Err(error), None) => Err(error),
-        }
+        self.backing.read(wanted, counts.as_mut())?;
+        Ok(counts)
     }
 }
 

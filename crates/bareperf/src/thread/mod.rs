@@ -1,5 +1,6 @@
 //! Counting the calling thread, read from user space.
 
+mod backing;
 mod counters;
 mod fence;
 mod iterations;

@@ -60,3 +60,15 @@ impl fmt::Display for Fallback {
         })
     }
 }
+
+impl ReadPath {
+    pub(super) fn by_syscall(why: Fallback) -> Self {
+        // With user access off, arm64 advertises the capability and withholds the register.
+        if why == Fallback::NotScheduled
+            && bareperf_linux::file::kernel_setting("perf_user_access") == Some(0)
+        {
+            return Self::Syscall(Fallback::AccessDisabled);
+        }
+        Self::Syscall(why)
+    }
+}

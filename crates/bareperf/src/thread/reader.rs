@@ -4,7 +4,7 @@ use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 
 use bareperf_core::abi::Times;
-use bareperf_linux::{Snapshot, Unreadable, file};
+use bareperf_linux::{Snapshot, Unreadable};
 
 use super::registers::{Registers, Scheduling};
 use crate::error::Cause;
@@ -94,13 +94,7 @@ impl Reader {
     pub(super) fn path(&self, registers: &Registers, wanted: Wanted) -> ReadPath {
         match self.read_registers(registers, wanted, &mut |_, _, _| ()) {
             Ok(()) | Err(Miss::Gap(_)) => ReadPath::UserSpace,
-            // With user access off, arm64 advertises the capability and withholds the register.
-            Err(Miss::Fallback(Fallback::NotScheduled))
-                if file::kernel_setting("perf_user_access") == Some(0) =>
-            {
-                ReadPath::Syscall(Fallback::AccessDisabled)
-            }
-            Err(Miss::Fallback(why)) => ReadPath::Syscall(why),
+            Err(Miss::Fallback(why)) => ReadPath::by_syscall(why),
         }
     }
 
@@ -163,7 +157,11 @@ impl Reader {
 }
 
 #[inline]
-fn snapshot(registers: &Registers, slot: usize, wanted: Wanted) -> Result<Snapshot, Fallback> {
+pub(super) fn snapshot(
+    registers: &Registers,
+    slot: usize,
+    wanted: Wanted,
+) -> Result<Snapshot, Fallback> {
     for _ in 0..ATTEMPTS {
         match registers.snapshot(slot, wanted == Wanted::CountAndTimes) {
             Ok(snapshot) => return Ok(snapshot),

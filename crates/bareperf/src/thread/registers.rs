@@ -9,10 +9,10 @@ use core::ops::Range;
 
 use bareperf_core::abi::AttrFlags;
 use bareperf_core::sysfs::CoreMix;
-use bareperf_linux::{CounterPages, Snapshot, Unreadable};
+use bareperf_linux::{CounterPages, Errno, EventFd, Snapshot, Unreadable};
 
-use crate::open::{OpenGroup, Place, Plan, Settings};
-use crate::{Error, Fallback, Operation, ReadFormat};
+use crate::open::{OpenGroup, Place, Plan, Settings, lean};
+use crate::{Error, Event, Fallback, Operation, ReadFormat};
 
 #[derive(Debug)]
 pub(super) struct Registers {
@@ -78,6 +78,31 @@ impl Registers {
         }
         members.for_each(|slot| self.arm(slot));
         Ok((group, obstacle))
+    }
+
+    /// For a lean open, which arms no page unless the cores are known to be alike.
+    #[inline]
+    pub(super) fn lean() -> Result<Self, Errno> {
+        Ok(Self { pages: CounterPages::new()?, mix: Some(CoreMix::Uniform) })
+    }
+
+    /// Opens one more event in the lean way. The first is the leader, which alone can do without its page.
+    #[inline]
+    pub(super) fn add_lean(
+        &mut self,
+        slot: usize,
+        event: &mut Event,
+        leader: &mut Option<EventFd>,
+        user_reads: bool,
+    ) -> Result<(), Errno> {
+        let fd = lean::open(event, leader.as_ref(), user_reads)?;
+        // SAFETY: this thread has just opened the event on itself, on any CPU, not inherited.
+        let mapped = unsafe { self.pages.map(slot, &fd) };
+        if leader.is_some() {
+            return mapped;
+        }
+        *leader = Some(fd);
+        Ok(())
     }
 
     /// Lets the fast reads use a slot, if it is mapped, and now on a register that suits them.

@@ -140,7 +140,7 @@ tests! {
         assert_eq!([costs("within"), costs("afterwards")], [[Value::Exact(2); 2], [Value::Exact(4); 2]]);
         assert_eq!(scope_totals("around the disorder").out_of_order, 0);
         let metrics = Report::take().unwrap().display(Format::Prometheus).to_string();
-        assert_eq!(metrics.lines().filter(|line| line.contains("self_status{") && line.contains("partial")).count(), 3);
+        assert_eq!(metrics.lines().filter(|line| line.contains("self_status{") && line.contains("=\"partial\"")).count(), 3);
     }
 
     #[needs(Breakpoints)]

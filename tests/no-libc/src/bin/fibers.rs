@@ -23,7 +23,7 @@ const IDLE_PAGES: usize = 30;
 const SLACK: u64 = 25;
 
 #[repr(align(16))]
-struct Memory([u8; 64 << 10]);
+struct Memory(#[allow(dead_code, reason = "only its address is used")] [u8; 64 << 10]);
 
 static mut STACKS: [Memory; FIBERS.len()] = [const { Memory([0; _]) }; _];
 

@@ -1,4 +1,4 @@
-//! Opens a counter and reads it. The benchmark reports this program's size.
+//! Opens a counter in the lean way and reads it. The benchmark reports this program's size.
 
 #![no_std]
 #![no_main]
@@ -14,7 +14,7 @@ fn main() -> u8 {
 
 fn read() -> Result<[u64; 1], Error> {
     // Opaque, so that the code for hardware events stays in.
-    ThreadCounters::open([core::hint::black_box(Event::TASK_CLOCK)])?.read_raw()
+    ThreadCounters::open_lean([core::hint::black_box(Event::TASK_CLOCK)])?.read_raw()
 }
 
 #[panic_handler]

@@ -277,6 +277,23 @@ impl Arena<false> {
         }
     }
 
+    /// `len` items, unless `item` fails to give one.
+    #[cfg_attr(not(feature = "threads"), allow(dead_code, reason = "only C declares sites"))]
+    pub(crate) fn keep_each<T>(
+        &self,
+        len: usize,
+        mut item: impl FnMut(usize) -> Option<T>,
+    ) -> Option<&'static [T]> {
+        const { assert!(align_of::<T>() <= ALIGNMENT) };
+        let place = self.allocate(size_of::<T>().checked_mul(len)?)?.cast::<T>();
+        for position in 0..len {
+            // SAFETY: as in `keep`, and there is room for all.
+            unsafe { place.add(position).write(item(position)?) };
+        }
+        // SAFETY: each has been written.
+        Some(unsafe { slice::from_raw_parts(place.as_ptr(), len) })
+    }
+
     pub(crate) fn keep_text(&self, text: &str) -> Option<&'static str> {
         let place = self.allocate(text.len())?.as_ptr();
         // SAFETY: as in `keep`, and the copy is of valid text.

@@ -26,6 +26,8 @@ use crate::sync::{AtomicU64, current_pid, current_tid, has_exited, map_zeros, wo
 /// For `holder` and `equipped_in`: no one, or someone who is changing it.
 const NONE: u64 = 0;
 const CHANGING: u64 = u64::MAX;
+/// Keys count up from 1, and so never have this bit.
+const ELSEWHERE: u64 = 1 << 63;
 
 struct Seat {
     older: Link<Seat>,
@@ -74,7 +76,10 @@ zeroed! {
 pub(crate) enum Keeper {
     Itself,
     /// Its thread may exit without a chance to, and then another thread does.
-    #[cfg_attr(not(feature = "std"), allow(dead_code, reason = "only a first hit is so unsure"))]
+    #[cfg_attr(
+        not(feature = "threads"),
+        allow(dead_code, reason = "only a first hit is so unsure")
+    )]
     Anyone,
 }
 
@@ -256,6 +261,17 @@ impl Key {
     #[inline(always)]
     pub(crate) fn get(self) -> u64 {
         self.0
+    }
+
+    /// One that unlocks nothing, but can still give up what this one holds.
+    #[cfg_attr(not(feature = "threads"), allow(dead_code, reason = "only C can move a key"))]
+    pub(crate) fn on_another_thread(self) -> Self {
+        Self(self.0 | ELSEWHERE, PhantomData)
+    }
+
+    /// The number that its own thread knows it by.
+    pub(super) fn original(self) -> u64 {
+        self.0 & !ELSEWHERE
     }
 
     /// The thread, unless it has detached or forked since it got this key.

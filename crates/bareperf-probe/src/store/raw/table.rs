@@ -77,7 +77,7 @@ impl Claim {
 
     /// For a scope whose thread has detached, so that the slot may be another's by now.
     pub(crate) fn give_up(&self, key: Key) {
-        let _ = self.opened_by.compare_exchange(key.get(), 0, Relaxed, Relaxed);
+        let _ = self.opened_by.compare_exchange(key.original(), 0, Relaxed, Relaxed);
     }
 }
 
