@@ -46,17 +46,20 @@ extern "C" {
 #define BAREPERF_ERROR_FAILED 15
 
 /* What a status means in general, and what to do about it. The text is static. */
+#ifdef BAREPERF_DISABLED
+__attribute__((weak)) /* Disabled probes never fail, so a program with no counters needs no library for it. */
+#endif
 const char *bareperf_strerror(int status);
 
 /* ---- Counters
  *
  *     bareperf_counters *counters;
- *     uint64_t values[2];
+ *     uint64_t begin[2], values[2];
  *     char message[512];
  *     if (bareperf_counters_open(&counters, "cycles:u,instructions:u", message, sizeof message)) ...
- *     if (bareperf_counters_read(counters, values, 2)) ...
+ *     if (bareperf_counters_read(counters, begin, 2)) ...
  *     work();
- *     if (bareperf_counters_since(counters, values, 2)) ...
+ *     if (bareperf_counters_since(counters, begin, values, 2)) ...
  *
  * They count the thread that opens them, from then on. Every value is a whole count, and anything less is an
  * error, after which the values are as they were. Reads work in a signal handler too. */
@@ -79,9 +82,9 @@ int bareperf_counters_read(const bareperf_counters *counters, uint64_t *values, 
 int bareperf_counters_read_timed(const bareperf_counters *counters, uint64_t *values, size_t capacity,
                                  uint64_t *nanoseconds);
 
-/* Ends a region that began with a read into `values`, and leaves there what was counted in between.
- * Regions may nest and overlap. */
-int bareperf_counters_since(const bareperf_counters *counters, uint64_t *values, size_t capacity);
+/* Writes to `values` what has been counted since the read into `begin`. The two may be the same array. */
+int bareperf_counters_since(const bareperf_counters *counters, const uint64_t *begin, uint64_t *values,
+                            size_t capacity);
 
 /* How many events there are, or 0 for null. */
 size_t bareperf_counters_length(const bareperf_counters *counters);
@@ -102,7 +105,8 @@ void bareperf_protect_descriptors(unsigned lowest);
  * from BAREPERF_EVENTS and BAREPERF_REPORT, with histograms, self cost and each site's four slowest calls.
  * With BAREPERF_DISABLED defined they compile to nothing, and need no library. */
 
-/* Measures from here to the end of the block. The name is a string literal. */
+/* Measures from here to the end of the block. The name is a string literal. A `goto` or `switch` that
+ * would jump past it into the block does not compile. Recursion counts every call, and measures the outermost. */
 #define BAREPERF_SCOPE(name) BAREPERF_SCOPE_(name, __COUNTER__)
 
 /* The same, with a row for each `key` below the constant `keys`, and one for all others. */
@@ -137,9 +141,15 @@ typedef struct bareperf_site {
     uint32_t one_in;
 } bareperf_site;
 
+typedef struct bareperf_closing_ {
+    const void *argument_;
+    const void *function_;
+} bareperf_closing_;
+
 /* A call that has begun. Do not copy it. */
 typedef struct bareperf_scope {
-    uint64_t state_[4];
+    bareperf_closing_ closing_;
+    uint64_t key_;
 } bareperf_scope;
 
 /* One of the things that a scheduler switches between. It must stay in one place from its begin to its end. */
@@ -165,7 +175,8 @@ typedef struct bareperf_options {
 
 #define BAREPERF_OPTIONS {sizeof(bareperf_options), BAREPERF_NULL_, 0, 0, 0, 0}
 
-/* The formats of a report. Add BAREPERF_RESET to one to start the totals from zero again. */
+/* The formats of a report. Add BAREPERF_RESET to one to start the totals from zero again, even if writing
+ * them then fails. */
 #define BAREPERF_TABLE 0
 #define BAREPERF_JSON 1
 #define BAREPERF_CSV 2
@@ -188,17 +199,16 @@ void bareperf_probes_shut_down(void);
  * to 256 bytes of UTF-8, and there may be 65,536. */
 int bareperf_site_register(bareperf_site *site, const char *name);
 
-/* What the macros do, for a call whose begin and end are in different blocks. A call that begins while its
- * site is open on the thread counts as recursion. Nothing is measured if a pointer is null, and a second end
- * does nothing. A call that ends on another thread counts as unattached, unless its fiber moved there. */
-void bareperf_scope_begin(bareperf_scope *scope, bareperf_site *site);
-void bareperf_scope_begin_with(bareperf_scope *scope, bareperf_site *site, size_t key, uint64_t tag);
+/* For a call whose begin and end are in different blocks. Each is measured by itself, so those of one site may
+ * overlap, and end in any order. Nothing is measured if a pointer is null, and a second end does nothing. A
+ * call that ends on another thread counts as unattached, unless its fiber moved there. */
+void bareperf_scope_begin(bareperf_scope *scope, bareperf_site *site, size_t key, uint64_t tag);
 void bareperf_scope_end(bareperf_scope *scope);
 
 /* Makes a fiber, whose turns go to the site as one call when it ends. It needs the option BAREPERF_FIBERS. */
 int bareperf_fiber_begin(bareperf_fiber *fiber, bareperf_site *site, size_t key, uint64_t tag);
 
-/* Call this at each switch of stacks. It ends the turn of whatever the thread was running, and begins one of
+/* Call this just before each switch of stacks. It ends the turn of whatever the thread was running, and begins one of
  * `to`, or with null of the thread itself. Open scopes count only their own fiber's turns. */
 int bareperf_fiber_switch(const bareperf_fiber *to);
 
@@ -210,13 +220,32 @@ int bareperf_report_pass(bareperf_callback *callback, void *context, int format)
 
 /* ---- The rest is not for direct use. */
 
-#define BAREPERF_GUARD_(n) bareperf_scope bareperf_scope_##n __attribute__((cleanup(bareperf_scope_end)))
+bareperf_closing_ bareperf_block_(uint64_t *key_place, bareperf_site *site);
+bareperf_closing_ bareperf_block_with_(uint64_t *key_place, bareperf_site *site, size_t key, uint64_t tag);
+void bareperf_block_end_(bareperf_closing_ closing, uint64_t key);
+
+static inline void bareperf_guard_end_(bareperf_scope *scope) {
+    bareperf_block_end_(scope->closing_, scope->key_);
+}
+
+/* In C, gcc allows a jump past a variable with a cleanup, which then runs on garbage. It allows none past this type. */
+#if defined __cplusplus || defined __clang__
+#define BAREPERF_NO_JUMP_(n)
+#else
+#define BAREPERF_NO_JUMP_(n)                                                         \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wvla\"")       \
+    typedef char(*bareperf_no_jump_past_##n)[((void)0, 1)] __attribute__((unused)); \
+    _Pragma("GCC diagnostic pop")
+#endif
+
+#define BAREPERF_GUARD_(n) \
+    BAREPERF_NO_JUMP_(n) bareperf_scope bareperf_scope_##n __attribute__((cleanup(bareperf_guard_end_)))
 
 #define BAREPERF_SCOPE_(name, n) BAREPERF_PLAIN_(name, n)
 #define BAREPERF_PLAIN_(name, n)                                                                   \
     static bareperf_site bareperf_site_##n = BAREPERF_SITE_(name, __func__, 0, BAREPERF_NULL_, 1); \
     BAREPERF_GUARD_(n);                                                                            \
-    bareperf_scope_begin(&bareperf_scope_##n, &bareperf_site_##n)
+    bareperf_scope_##n.closing_ = bareperf_block_(&bareperf_scope_##n.key_, &bareperf_site_##n)
 
 #define BAREPERF_SCOPE_KEY_(name, keys, key, n) BAREPERF_KEYED_(name, keys, key, n)
 #define BAREPERF_KEYED_(name, keys, key, n)                                                           \
@@ -225,12 +254,13 @@ int bareperf_report_pass(bareperf_callback *callback, void *context, int format)
 
 /* The arguments come first, since in C++ one that throws must not end a scope that has not begun. */
 #define BAREPERF_SCOPE_AT_(site, key, tag, n) BAREPERF_ON_(site, key, tag, n)
-#define BAREPERF_ON_(site, key, tag, n)            \
-    bareperf_site *const bareperf_at_##n = (site); \
-    const size_t bareperf_key_##n = (key);         \
-    const uint64_t bareperf_tag_##n = (tag);       \
-    BAREPERF_GUARD_(n);                            \
-    bareperf_scope_begin_with(&bareperf_scope_##n, bareperf_at_##n, bareperf_key_##n, bareperf_tag_##n)
+#define BAREPERF_ON_(site, key, tag, n)                              \
+    bareperf_site *const bareperf_at_##n = (site);                   \
+    const size_t bareperf_key_##n = BAREPERF_CAST_(size_t, key);     \
+    const uint64_t bareperf_tag_##n = BAREPERF_CAST_(uint64_t, tag); \
+    BAREPERF_GUARD_(n);                                              \
+    bareperf_scope_##n.closing_ =                                    \
+        bareperf_block_with_(&bareperf_scope_##n.key_, bareperf_at_##n, bareperf_key_##n, bareperf_tag_##n)
 
 #define BAREPERF_SITE_(name, function, keys, key_names, one_in) \
     {BAREPERF_NULL_, BAREPERF_NULL_, sizeof(bareperf_site), __LINE__, "" name, function, __FILE__, key_names, keys, one_in}
@@ -239,8 +269,8 @@ int bareperf_report_pass(bareperf_callback *callback, void *context, int format)
 
 /* The arguments are checked and count as used, but are not evaluated. Each function gives BAREPERF_OK. */
 #define BAREPERF_SCOPE_(name, n) ((void)sizeof("" name))
-#define BAREPERF_SCOPE_KEY_(name, keys, key, n) ((void)sizeof("" name), (void)sizeof((keys) + (key)))
-#define BAREPERF_SCOPE_AT_(site, key, tag, n) ((void)(0 && (site)->size && (key) + 1 && (tag) + 1))
+#define BAREPERF_SCOPE_KEY_(name, keys, key, n) ((void)sizeof("" name), (void)sizeof(keys), (void)sizeof(key))
+#define BAREPERF_SCOPE_AT_(site, key, tag, n) ((void)(0 && (site)->size && sizeof(key) && sizeof(tag)))
 #define BAREPERF_SITE_(name, function, keys, key_names, one_in) \
     {BAREPERF_NULL_, BAREPERF_NULL_, sizeof("" name), 0, BAREPERF_NULL_, BAREPERF_NULL_, BAREPERF_NULL_, key_names, keys, one_in}
 
@@ -253,10 +283,7 @@ static inline void bareperf_probes_shut_down(void) {}
 static inline int bareperf_site_register(bareperf_site *site, const char *name) {
     return (void)site, (void)name, BAREPERF_OK;
 }
-static inline void bareperf_scope_begin(bareperf_scope *scope, bareperf_site *site) {
-    (void)scope, (void)site;
-}
-static inline void bareperf_scope_begin_with(bareperf_scope *scope, bareperf_site *site, size_t key, uint64_t tag) {
+static inline void bareperf_scope_begin(bareperf_scope *scope, bareperf_site *site, size_t key, uint64_t tag) {
     (void)scope, (void)site, (void)key, (void)tag;
 }
 static inline void bareperf_scope_end(bareperf_scope *scope) {
@@ -282,9 +309,11 @@ static inline int bareperf_report_pass(bareperf_callback *callback, void *contex
 
 #ifdef __cplusplus
 #define BAREPERF_NULL_ nullptr
+#define BAREPERF_CAST_(type, value) static_cast<type>(value)
 }
 #else
 #define BAREPERF_NULL_ NULL
+#define BAREPERF_CAST_(type, value) ((type)(value))
 #endif
 
 #endif

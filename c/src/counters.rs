@@ -5,7 +5,9 @@ use core::fmt::Write;
 use core::mem::MaybeUninit;
 use core::slice;
 
-use bareperf::{EventList, MAX_EVENTS, NamedEvent, ReadPath, ThreadCounters};
+use bareperf::{
+    EventList, MAX_EVENTS, NamedEvent, Pid, ReadPath, ThreadCounters, Tid, current_pid, current_tid,
+};
 use bareperf_linux::{PagesView, map_zeros};
 
 use crate::owner::{has_thread_pointer, plus_thread_pointer};
@@ -18,15 +20,18 @@ const _: () = assert!(BAREPERF_MAX_EVENTS == MAX_EVENTS);
 type Read = unsafe extern "C" fn(&bareperf_counters, *mut u64, usize) -> Status;
 
 /// It lives in a mapping of its own.
+#[repr(C)]
 #[allow(non_camel_case_types, reason = "its name in C")]
 pub struct bareperf_counters {
-    /// Made for the number of events, if registers serve them all.
+    /// Made for the number of events, if registers serve them all. It must be the first field.
     read: Read,
     /// The owner's thread pointer plus the number of events, so that one comparison checks both.
     owner_plus_length: usize,
     pages: PagesView,
     /// `None` in a program that has no thread pointers.
     owner: Option<usize>,
+    /// A new thread may have the pointer of one that has exited, but not its id.
+    opener: (Pid, Tid),
     counters: ThreadCounters,
     events: EventList,
 }
@@ -77,6 +82,7 @@ fn open(events: EventList) -> Result<bareperf_counters, bareperf::Error> {
         owner_plus_length: owner.unwrap_or(0).wrapping_add(events.len()),
         pages: pages.unwrap_or_else(PagesView::empty),
         owner,
+        opener: (current_pid(), current_tid()),
         counters,
         events,
     })
@@ -97,20 +103,19 @@ pub unsafe extern "C" fn bareperf_counters_close(counters: *mut bareperf_counter
     }
 }
 
+/// Two pointers that share a bit are not null, and real ones nearly always do, so one test serves for both. It is
+/// assembly because the compiler would load the function's address apart from the jump.
 #[unsafe(no_mangle)]
+#[unsafe(naked)]
 pub unsafe extern "C" fn bareperf_counters_read(
     counters: *const bareperf_counters,
     values: *mut u64,
     capacity: usize,
 ) -> Status {
-    // SAFETY: each pointer is null, or as the header says. Two that share a bit are not null, and real
-    // ones nearly always do, so one test serves for both.
-    unsafe {
-        if counters.addr() & values.addr() == 0 {
-            return read_unless_null(counters, values, capacity);
-        }
-        ((*counters).read)(&*counters, values, capacity)
-    }
+    #[cfg(target_arch = "x86_64")]
+    core::arch::naked_asm!("test rdi, rsi", "jz {}", "jmp [rdi]", sym read_unless_null);
+    #[cfg(target_arch = "aarch64")]
+    core::arch::naked_asm!("tst x0, x1", "b.eq 2f", "ldr x16, [x0]", "br x16", "2: b {}", sym read_unless_null);
 }
 
 #[cold]
@@ -184,12 +189,19 @@ unsafe extern "C" fn read_in_any_way(
     status::of(places.and_then(|places| {
         let mut counts = [0; MAX_EVENTS];
         let counts = counts.get_mut(..places.len()).unwrap_or_default();
-        counters.counters.read_into(counts).map_err(of_counters)?;
-        for (place, count) in places.iter_mut().zip(counts) {
-            place.write(*count);
+        if !counters.counters.read_registers_into(counts) {
+            counters.check_by_id()?;
+            counters.counters.read_into(counts).map_err(of_counters)?;
         }
+        fill(places, counts.iter().copied());
         Ok(())
     }))
+}
+
+fn fill(places: &mut [MaybeUninit<u64>], counts: impl Iterator<Item = u64>) {
+    for (place, count) in places.iter_mut().zip(counts) {
+        place.write(count);
+    }
 }
 
 impl bareperf_counters {
@@ -200,6 +212,15 @@ impl bareperf_counters {
             return Err(BAREPERF_ERROR_WRONG_THREAD);
         }
         if capacity < self.events.len() { Err(BAREPERF_ERROR_SHORT_BUFFER) } else { Ok(()) }
+    }
+
+    /// The events of a thread that has exited are on no register, so only a read by system call needs this.
+    fn check_by_id(&self) -> Result<(), Status> {
+        match self.opener {
+            (_, thread) if thread == current_tid() => Ok(()),
+            (process, _) if process == current_pid() => Err(BAREPERF_ERROR_WRONG_THREAD),
+            _ => Err(BAREPERF_ERROR_FORKED),
+        }
     }
 
     /// A place for each event's value, if this thread may read them.
@@ -232,11 +253,16 @@ pub unsafe extern "C" fn bareperf_counters_read_timed(
             .filter(|_| !nanoseconds.is_null())
             .ok_or(BAREPERF_ERROR_BAD_ARGUMENT)?;
         let places = counters.places(values, capacity)?;
-        let counts = counters.counters.read().map_err(of_counters)?;
-        for (place, count) in places.iter_mut().zip(&counts) {
-            place.write(count.raw());
-        }
-        nanoseconds.write(counts.first().map_or(0, |count| count.times().running));
+        let running = if let Some((counts, times)) = counters.counters.read_registers_timed() {
+            fill(places, counts.iter().copied());
+            times.running
+        } else {
+            counters.check_by_id()?;
+            let counts = counters.counters.read().map_err(of_counters)?;
+            fill(places, counts.iter().map(|count| count.raw()));
+            counts.first().map_or(0, |count| count.times().running)
+        };
+        nanoseconds.write(running);
         Ok(())
     };
     status::of(read())
@@ -245,6 +271,7 @@ pub unsafe extern "C" fn bareperf_counters_read_timed(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bareperf_counters_since(
     counters: *const bareperf_counters,
+    begin: *const u64,
     values: *mut u64,
     capacity: usize,
 ) -> Status {
@@ -252,13 +279,14 @@ pub unsafe extern "C" fn bareperf_counters_since(
     let ends = ends.as_mut_ptr().cast::<u64>();
     // SAFETY: each pointer is null, or as the header says. A read that works fills a value for each event.
     unsafe {
-        let Some(counters) = counters.as_ref().filter(|_| !values.is_null()) else {
+        let Some(counters) = counters.as_ref().filter(|_| !begin.is_null() && !values.is_null())
+        else {
             return BAREPERF_ERROR_BAD_ARGUMENT;
         };
         let length = counters.events.len();
         let status = (counters.read)(counters, ends, length.min(capacity));
         for event in 0..if status == BAREPERF_OK { length } else { 0 } {
-            *values.add(event) = ends.add(event).read().wrapping_sub(*values.add(event));
+            *values.add(event) = ends.add(event).read().wrapping_sub(*begin.add(event));
         }
         status
     }

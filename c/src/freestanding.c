@@ -65,7 +65,7 @@ size_t strlen(const char *text) {
 }
 
 /* On aarch64 the compiler's atomics ask this which instructions there are. With 0 they use the oldest. */
-unsigned long __getauxval(unsigned long type) {
+unsigned long getauxval(unsigned long type) {
     (void)type;
     return 0;
 }

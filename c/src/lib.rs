@@ -28,3 +28,7 @@ fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
         core::arch::asm!("udf #0", options(noreturn));
     }
 }
+
+/// The compiler's prebuilt helpers name this, though nothing unwinds. It is private in each library.
+#[unsafe(no_mangle)]
+extern "C" fn rust_eh_personality() {}

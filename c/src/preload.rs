@@ -11,8 +11,8 @@ use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
 use bareperf_linux::signals::without_fatal_writes;
 use bareperf_linux::write_all;
-use bareperf_probe::__private::{Allocation, SizeClasses, keep_clear_of_the_host};
-use bareperf_probe::{Probes, Site};
+use bareperf_probe::__private::{AnySize, SizeClasses, keep_clear_of_the_host};
+use bareperf_probe::Probes;
 
 const SLOWEST_CALLS: usize = 4;
 const ENOMEM: c_int = 12;
@@ -26,9 +26,9 @@ unsafe extern "C" {
     fn secure_getenv(name: *const c_char) -> *const c_char;
 }
 
-/// Defines each function. After `=>` come the call that it counts as, and its result if there is no next one.
+/// Defines each function. After `=>` come its rows with its size, and its result if there is no next one.
 macro_rules! interpose {
-    ($(fn $name:ident($($argument:ident: $type:ty),+) -> $result:ty => $allocation:expr, $failure:expr;)+) => {
+    ($(fn $name:ident($($argument:ident: $type:ty),+) -> $result:ty => $rows:ident($size:expr), $failure:expr;)+) => {
         $(mod $name {
             use super::*;
 
@@ -56,13 +56,13 @@ macro_rules! interpose {
             #[unsafe(no_mangle)]
             unsafe extern "C" fn $name($($argument: $type),+) -> $result {
                 // SAFETY: the caller's promise.
-                unsafe { if $allocation.is_skipped() { next()($($argument),+) } else { measured($($argument),+) } }
+                unsafe { if $rows.skips($size) { next()($($argument),+) } else { measured($($argument),+) } }
             }
 
             #[cold]
             #[inline(never)]
             unsafe extern "C" fn measured($($argument: $type),+) -> $result {
-                let _scope = $allocation.begin(ONE_IN.load(Relaxed));
+                let _scope = $rows.begin($size, ONE_IN.load(Relaxed));
                 // SAFETY: the caller's promise.
                 unsafe { next()($($argument),+) }
             }
@@ -96,18 +96,18 @@ static MEMALIGN: SizeClasses = SizeClasses::new("memalign");
 static VALLOC: SizeClasses = SizeClasses::new("valloc");
 static PVALLOC: SizeClasses = SizeClasses::new("pvalloc");
 /// Asking the allocator for a block's size would cost more than many a `free`.
-static FREE: Site = Allocation::row("free");
+static FREE: AnySize = AnySize::new("free");
 
 interpose! {
-    fn free(block: *mut c_void) -> () => Allocation::of_any_size(&FREE), Default::default();
-    fn malloc(size: usize) -> *mut c_void => MALLOC.of(size), NULL;
-    fn calloc(count: usize, size: usize) -> *mut c_void => CALLOC.of(count.saturating_mul(size)), NULL;
-    fn realloc(block: *mut c_void, size: usize) -> *mut c_void => REALLOC.of(size), NULL;
-    fn aligned_alloc(alignment: usize, size: usize) -> *mut c_void => ALIGNED_ALLOC.of(size), NULL;
-    fn posix_memalign(place: *mut *mut c_void, alignment: usize, size: usize) -> c_int => POSIX_MEMALIGN.of(size), ENOMEM;
-    fn memalign(alignment: usize, size: usize) -> *mut c_void => MEMALIGN.of(size), NULL;
-    fn valloc(size: usize) -> *mut c_void => VALLOC.of(size), NULL;
-    fn pvalloc(size: usize) -> *mut c_void => PVALLOC.of(size), NULL;
+    fn free(block: *mut c_void) -> () => FREE(0), Default::default();
+    fn malloc(size: usize) -> *mut c_void => MALLOC(size), NULL;
+    fn calloc(count: usize, size: usize) -> *mut c_void => CALLOC(count.saturating_mul(size)), NULL;
+    fn realloc(block: *mut c_void, size: usize) -> *mut c_void => REALLOC(size), NULL;
+    fn aligned_alloc(alignment: usize, size: usize) -> *mut c_void => ALIGNED_ALLOC(size), NULL;
+    fn posix_memalign(place: *mut *mut c_void, alignment: usize, size: usize) -> c_int => POSIX_MEMALIGN(size), ENOMEM;
+    fn memalign(alignment: usize, size: usize) -> *mut c_void => MEMALIGN(size), NULL;
+    fn valloc(size: usize) -> *mut c_void => VALLOC(size), NULL;
+    fn pvalloc(size: usize) -> *mut c_void => PVALLOC(size), NULL;
 }
 
 /// The library's constructor. With no report to write, it measures nothing.
@@ -125,6 +125,13 @@ extern "C" fn preload_start() {
                 "BAREPERF_ONE_IN is ignored: it must be a whole number from 1 to 4294967295",
             ),
         },
+    }
+    // SAFETY: the name ends in a NUL, and `dlerror` takes nothing. A null handle stands for the whole program.
+    if unsafe { !dlsym(NULL, c"bareperf_probes_set_up".as_ptr()).is_null() || dlerror().is_null() }
+    {
+        complain(
+            "this program has probes of its own, whose report may replace that of its allocator",
+        );
     }
     keep_clear_of_the_host();
     let options = Probes::options().histograms().slowest(SLOWEST_CALLS).attach_on_first_hit();

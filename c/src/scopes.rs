@@ -1,13 +1,13 @@
 //! Sites, and the scopes that are open on them.
 
 use core::ffi::{c_char, c_void};
-use core::mem::MaybeUninit;
+use core::mem::transmute;
 use core::ptr;
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
-use bareperf_probe::__private::{Declaration, Scope, current};
-use bareperf_probe::Site;
+use bareperf_probe::__private::{Declaration, ForeignKey, ForeignScope, Scope, current};
+use bareperf_probe::{RecorderRef, Site};
 
 use crate::status::{self, *};
 use crate::{setup, text};
@@ -31,16 +31,32 @@ pub struct bareperf_site {
     pub one_in: u32,
 }
 
-/// Room for a [`Scope`]. Zeros are one that measures nothing.
+/// A [`ForeignScope`], which comes back from a call in two registers.
+#[derive(Clone, Copy)]
+#[repr(C)]
+#[allow(non_camel_case_types, reason = "its name in C")]
+pub struct bareperf_closing_ {
+    pub argument_: *const c_void,
+    /// Null for none.
+    pub function_: *const c_void,
+}
+
 #[repr(C)]
 #[allow(non_camel_case_types, reason = "its name in C")]
 pub struct bareperf_scope {
-    pub state_: MaybeUninit<[u64; 4]>,
+    pub closing_: bareperf_closing_,
+    pub key_: u64,
 }
 
-// SAFETY: the compiler rejects this if zeros are not valid.
-const _: () = core::mem::forget(unsafe { core::mem::zeroed::<Scope>() });
-const _: () = assert!(size_of::<Scope>() <= size_of::<bareperf_scope>());
+const _: () = assert!(size_of::<ForeignKey>() == size_of::<u64>());
+
+impl From<ForeignScope> for bareperf_closing_ {
+    #[inline(always)]
+    fn from(scope: ForeignScope) -> Self {
+        // SAFETY: it is two pointers, with the function second.
+        unsafe { transmute::<ForeignScope, Self>(scope) }
+    }
+}
 
 impl bareperf_site {
     /// The row of a key. `None` if the site is not valid, or there is no memory.
@@ -121,54 +137,90 @@ pub unsafe extern "C" fn bareperf_site_register(
     status::of(row.map(drop))
 }
 
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn bareperf_scope_begin(
-    scope: *mut bareperf_scope,
+type Enter = fn(&'static Site, u32, Option<u64>, Option<RecorderRef>) -> Scope;
+
+#[inline(always)]
+unsafe fn begin(
+    enter: Enter,
+    key_place: *mut u64,
     site: *mut bareperf_site,
-) {
-    // SAFETY: each pointer is null, or as the header says. Two that share a bit are not null.
+    key: usize,
+    tag: u64,
+) -> bareperf_closing_ {
+    let recorder = current().or_else(|| {
+        setup::ensure();
+        current()
+    });
+    // SAFETY: the site is null or as the header says, and the place is valid.
     unsafe {
-        if scope.addr() & site.addr() != 0
-            && let Some(row) = (*site).only_row_.load(Acquire).cast::<Site>().as_ref()
-            && let Some(entered) = Scope::enter_if_attached(row)
+        let scope = site.as_ref().and_then(|site| {
+            Some(enter(site.row(key)?, site.one_in, (tag != 0).then_some(tag), recorder))
+        });
+        ForeignScope::from_scope(scope, &mut *key_place.cast()).into()
+    }
+}
+
+/// Only the macros call this and the next two, and never with null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bareperf_block_(
+    key_place: *mut u64,
+    site: *mut bareperf_site,
+) -> bareperf_closing_ {
+    // SAFETY: the macro passes its own variables.
+    unsafe {
+        if let Some(row) = (*site).only_row_.load(Acquire).cast::<Site>().as_ref()
+            && let Some(scope) = ForeignScope::open(row, &mut *key_place.cast())
         {
-            return scope.cast::<Scope>().write(entered);
+            return scope.into();
         }
-        bareperf_scope_begin_with(scope, site, 0, 0);
+        bareperf_block_with_(key_place, site, 0, 0)
     }
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
-pub unsafe extern "C" fn bareperf_scope_begin_with(
+pub unsafe extern "C" fn bareperf_block_with_(
+    key_place: *mut u64,
+    site: *mut bareperf_site,
+    key: usize,
+    tag: u64,
+) -> bareperf_closing_ {
+    // SAFETY: the macro passes its own variable, and a site as the header says.
+    unsafe { begin(Scope::enter_one_in, key_place, site, key, tag) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bareperf_block_end_(closing: bareperf_closing_, key: u64) {
+    // SAFETY: both came from one begin, and are used once.
+    unsafe {
+        transmute::<bareperf_closing_, ForeignScope>(closing)
+            .close(transmute::<u64, ForeignKey>(key))
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bareperf_scope_begin(
     scope: *mut bareperf_scope,
     site: *mut bareperf_site,
     key: usize,
     tag: u64,
 ) {
-    if scope.is_null() {
-        return;
-    }
-    let recorder = current().or_else(|| {
-        setup::ensure();
-        current()
-    });
-    // SAFETY: each pointer is null, or as the header says.
-    unsafe {
-        let entered = match site.as_ref().and_then(|site| Some((site.row(key)?, site.one_in))) {
-            Some((row, one_in)) => {
-                Scope::enter_one_in(row, one_in, (tag != 0).then_some(tag), recorder)
-            }
-            None => Scope::NONE,
+    if !scope.is_null() {
+        // SAFETY: each pointer is as the header says.
+        unsafe {
+            (*scope).closing_ = begin(Scope::as_region, &raw mut (*scope).key_, site, key, tag)
         };
-        scope.cast::<Scope>().write(entered);
     }
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bareperf_scope_end(scope: *mut bareperf_scope) {
-    // SAFETY: it is null, has been begun, or is all zeros.
-    if let Some(scope) = unsafe { scope.cast::<Scope>().as_mut() } {
-        scope.close_on_any_thread();
+    // SAFETY: it is null, has been begun, or is all zeros. Clearing the function makes a second end harmless.
+    unsafe {
+        if let Some(scope) = scope.as_mut().filter(|scope| !scope.closing_.function_.is_null()) {
+            let closing = scope.closing_;
+            scope.closing_.function_ = ptr::null();
+            bareperf_block_end_(closing, scope.key_);
+        }
     }
 }

@@ -43,10 +43,11 @@ pub unsafe extern "C" fn bareperf_probes_set_up(
     let (given, mut message) = unsafe { (known_part(options), Message::new(message, capacity)) };
     status::of(message.with_room(|message| {
         let given = given.map_err(|why| message.fail(BAREPERF_ERROR_BAD_ARGUMENT, why))?;
-        // SAFETY: it is a C string.
-        let events = (!given.events.is_null())
-            .then(|| unsafe { message.events(given.events) })
-            .transpose()?;
+        // SAFETY: it is null or a C string.
+        let events = unsafe {
+            let has_events = given.events.as_ref().is_some_and(|first| *first != 0);
+            has_events.then(|| message.events(given.events)).transpose()?
+        };
         keep_clear_of_the_host();
         let options = given.in_rust().named_events(events.as_deref().unwrap_or_default());
         options.set_up_from_env().map_err(|why| match of_probes(why) {

@@ -17,8 +17,8 @@ static void counts_regions_and_time(void) {
     touch_pages(100);
     CHECK(bareperf_counters_read(counters, inner, 3) == BAREPERF_OK);
     touch_pages(200);
-    CHECK(bareperf_counters_since(counters, inner, 3) == BAREPERF_OK);
-    CHECK(bareperf_counters_since(counters, outer, 2) == BAREPERF_OK);
+    CHECK(bareperf_counters_since(counters, inner, inner, 3) == BAREPERF_OK);
+    CHECK(bareperf_counters_since(counters, outer, outer, 2) == BAREPERF_OK);
     CHECK(is_about(inner[0], 200) && is_about(outer[0], 300) && outer[1] == 0 && inner[2] == 77);
     CHECK(bareperf_counters_read_timed(counters, timed, 2, &after) == BAREPERF_OK);
     CHECK(timed[0] >= 300 && after > before);
@@ -41,11 +41,11 @@ static void refuses_bad_arguments(void) {
     char tiny[4] = "xxx";
     CHECK(bareperf_counters_read(NULL, values, 2) == BAREPERF_ERROR_BAD_ARGUMENT);
     CHECK(bareperf_counters_read(counters, NULL, 2) == BAREPERF_ERROR_BAD_ARGUMENT);
-    CHECK(bareperf_counters_since(NULL, values, 2) == BAREPERF_ERROR_BAD_ARGUMENT);
-    CHECK(bareperf_counters_since(counters, NULL, 2) == BAREPERF_ERROR_BAD_ARGUMENT);
+    CHECK(bareperf_counters_since(NULL, values, values, 2) == BAREPERF_ERROR_BAD_ARGUMENT);
+    CHECK(bareperf_counters_since(counters, NULL, NULL, 2) == BAREPERF_ERROR_BAD_ARGUMENT);
     CHECK(bareperf_counters_read_timed(counters, values, 2, NULL) == BAREPERF_ERROR_BAD_ARGUMENT);
     CHECK(bareperf_counters_read(counters, values, 1) == BAREPERF_ERROR_SHORT_BUFFER);
-    CHECK(bareperf_counters_since(counters, values, 0) == BAREPERF_ERROR_SHORT_BUFFER);
+    CHECK(bareperf_counters_since(counters, values, values, 0) == BAREPERF_ERROR_SHORT_BUFFER);
     CHECK(bareperf_counters_read_timed(counters, values, 1, &time) == BAREPERF_ERROR_SHORT_BUFFER);
     CHECK(values[0] == 5 && values[1] == 6);
 
@@ -63,11 +63,25 @@ static void *on_a_small_thread(void *unused) {
     uint64_t values[2];
     bareperf_counters *own;
     CHECK(bareperf_counters_read(counters, values, 2) == BAREPERF_ERROR_WRONG_THREAD);
-    CHECK(bareperf_counters_since(counters, values, 2) == BAREPERF_ERROR_WRONG_THREAD);
+    CHECK(bareperf_counters_since(counters, values, values, 2) == BAREPERF_ERROR_WRONG_THREAD);
     CHECK(bareperf_counters_open(&own, "page-faults:u", NULL, 0) == BAREPERF_OK);
     CHECK(bareperf_counters_read_timed(own, values, 1, values + 1) == BAREPERF_OK);
     bareperf_counters_close(own);
     return unused;
+}
+
+/* The second thread gets the first one's stack, and so its thread pointer. */
+static void *open_or_read(void *place) {
+    bareperf_counters **shared = (bareperf_counters **)place;
+    uint64_t value, time;
+    if (*shared == NULL) {
+        CHECK(bareperf_counters_open(shared, "page-faults:u", NULL, 0) == BAREPERF_OK);
+        return NULL;
+    }
+    CHECK(bareperf_counters_read(*shared, &value, 1) == BAREPERF_ERROR_WRONG_THREAD);
+    CHECK(bareperf_counters_read_timed(*shared, &value, 1, &time) == BAREPERF_ERROR_WRONG_THREAD);
+    bareperf_counters_close(*shared);
+    return NULL;
 }
 
 static void after_a_fork(void) {
@@ -98,6 +112,10 @@ int main(void) {
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, small_stack());
     CHECK(pthread_create(&thread, &small, on_a_small_thread, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    for (int each = 0; each < 2; each++) {
+        static bareperf_counters *shared;
+        CHECK(pthread_create(&thread, NULL, open_or_read, &shared) == 0 && pthread_join(thread, NULL) == 0);
+    }
     in_child(after_a_fork);
     in_child(with_a_descriptor_taken);
     counts_regions_and_time();

@@ -21,11 +21,11 @@ int main(int count, char **arguments) {
     BAREPERF_SCOPE_KEY("VANISHES", 4, key);
     BAREPERF_SCOPE_AT(&site, key, tag);
     BAREPERF_SCOPE_AT(&registered, 0, 0);
-    bareperf_scope_begin(&scope, &site);
+    bareperf_scope_begin(&scope, &site, 0, 0);
     bareperf_scope_end(&scope);
     failures += bareperf_fiber_begin(&fiber, &site, 0, 0);
     failures += bareperf_fiber_switch(&fiber) + bareperf_fiber_end(&fiber);
     failures += bareperf_report_pass(ignore, &site, BAREPERF_JSON | BAREPERF_RESET) + bareperf_report_write(2, BAREPERF_TABLE);
     bareperf_probes_shut_down();
-    return failures;
+    return failures != 0 && *bareperf_strerror(failures);
 }

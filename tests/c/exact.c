@@ -21,7 +21,7 @@ __attribute__((noinline)) static uint64_t count(uint64_t instructions, size_t ev
     for (int round = 0; round < 9; round++) {
         CHECK(bareperf_counters_read(counters, values, events) == BAREPERF_OK);
         run_instructions(instructions);
-        CHECK(bareperf_counters_since(counters, values, events) == BAREPERF_OK);
+        CHECK(bareperf_counters_since(counters, values, values, events) == BAREPERF_OK);
         if (values[0] < least) least = values[0];
     }
     return least;

@@ -6,6 +6,7 @@
 #ifdef PEERS
 #include <linux/perf_event.h>
 #include <papi.h>
+#include <perf/core.h>
 #include <perf/evsel.h>
 #include <perf/threadmap.h>
 #endif
@@ -30,7 +31,7 @@ __attribute__((noipa)) static uint64_t least(subject *function, uintptr_t a, uin
     for (int round = 0; round < 50; round++) {
         CHECK(bareperf_counters_read(ruler, &count, 1) == BAREPERF_OK);
         function(a, b, c, d);
-        CHECK(bareperf_counters_since(ruler, &count, 1) == BAREPERF_OK);
+        CHECK(bareperf_counters_since(ruler, &count, &count, 1) == BAREPERF_OK);
         if (count < least) least = count;
     }
     return least;
@@ -85,9 +86,11 @@ static void libperf(void) {
 #ifdef __aarch64__
     attr.config1 = 2; /* Asks for user reads. */
 #endif
+    libperf_init(NULL);
     event = perf_evsel__new(&attr);
     perf_thread_map__set_pid(thread, 0, 0);
-    CHECK(perf_evsel__open(event, NULL, thread) == 0 && perf_evsel__mmap(event, 0) == 0);
+    CHECK(perf_evsel__open(event, NULL, thread) == 0);
+    CHECK(perf_evsel__mmap(event, 0) == 0);
     CHECK(perf_evsel__read(event, 0, 0, &counts) == 0 && counts.val > 0);
     report("read", "libperf", SUBJECT(perf_evsel__read), (uintptr_t)event, 0, 0, (uintptr_t)&counts);
     report("c-read", "libperf", SUBJECT(perf_evsel__read), (uintptr_t)event, 0, 0, (uintptr_t)&counts);

@@ -23,11 +23,14 @@ static void *allocate(void *unused) {
 }
 
 int main(void) {
+    volatile size_t too_much = SIZE_MAX;
     pthread_t threads[4];
     pthread_attr_t small;
     pthread_attr_init(&small);
     CHECK(pthread_attr_setstacksize(&small, small_stack()) == 0);
     for (int each = 0; each < 4; each++) CHECK(pthread_create(&threads[each], &small, allocate, NULL) == 0);
     for (int each = 0; each < 4; each++) pthread_join(threads[each], NULL);
+    free(malloc(32 << 20));
+    CHECK(malloc(too_much) == NULL);
     return 0;
 }

@@ -11,7 +11,7 @@ static int count(void) {
     if (bareperf_counters_open(&counters, "page-faults:u", message, sizeof message)) return 1;
     if (bareperf_counters_read(counters, &faults, 1)) return 2;
     for (int page = 0; page < 50; page++) pages[page][0] = 1;
-    if (bareperf_counters_since(counters, &faults, 1) || faults == 0 || faults > 70) return 3;
+    if (bareperf_counters_since(counters, &faults, &faults, 1) || faults == 0 || faults > 70) return 3;
     bareperf_counters_close(counters);
     /* Where there is a PMU, this takes the read from registers. */
     if (bareperf_counters_open(&counters, "instructions:u", message, sizeof message)) return message[0] == 0;

@@ -80,14 +80,20 @@ static void a_scope_that_changes_threads_is_marked(void) {
     bareperf_scope scope;
     pthread_t thread;
     start(BAREPERF_SELF_COST);
-    bareperf_scope_begin(&scope, &site);
+    bareperf_scope_begin(&scope, &site, 0, 0);
     CHECK(pthread_create(&thread, NULL, end_it, &scope) == 0 && pthread_join(thread, NULL) == 0);
     bareperf_scope_end(&scope);
-    bareperf_scope_begin(&scope, &site);
+    bareperf_scope_begin(&scope, &site, 0, 0);
     bareperf_scope_end(&scope);
     take_report(BAREPERF_JSON);
     CHECK(FIGURE("moved", "calls") == 1 && FIGURE("moved", "unattached") == 1);
     CHECK(FIGURE("moved", "recursive_calls") == 0 && FIGURE("moved", "unfinished") == 0);
+}
+
+/* A block that a fiber took to another thread, with no word to the probes. */
+static void *end_a_block(void *scope) {
+    bareperf_guard_end_((bareperf_scope *)scope);
+    return NULL;
 }
 
 static void so_is_one_on_the_quick_path(void) {
@@ -95,14 +101,29 @@ static void so_is_one_on_the_quick_path(void) {
     static bareperf_site site = BAREPERF_SITE("quick", 0, NULL, 1);
     bareperf_scope scope;
     pthread_t thread;
+    options.events = "";
     CHECK(bareperf_probes_set_up(&options, NULL, 0) == BAREPERF_OK);
     for (int round = 0; round < 3; round++) {
-        bareperf_scope_begin(&scope, &site);
-        if (round == 1) CHECK(pthread_create(&thread, NULL, end_it, &scope) == 0 && pthread_join(thread, NULL) == 0);
-        bareperf_scope_end(&scope);
+        scope.closing_ = bareperf_block_(&scope.key_, &site);
+        if (round != 1) end_a_block(&scope);
+        if (round == 1) CHECK(pthread_create(&thread, NULL, end_a_block, &scope) == 0 && pthread_join(thread, NULL) == 0);
     }
     take_report(BAREPERF_JSON);
     CHECK(FIGURE("quick", "calls") == 2 && FIGURE("quick", "unattached") == 1 && FIGURE("quick", "recursive_calls") == 0);
+}
+
+static void calls_overlap_and_sites_that_are_alike_are_one(void) {
+    bareperf_scope scopes[2];
+    start(0);
+    for (int each = 0; each < 2; each++) {
+        bareperf_site site = BAREPERF_SITE("in flight", 0, NULL, 1);
+        bareperf_scope_begin(&scopes[each], &site, 0, 0);
+    }
+    bareperf_scope_end(&scopes[0]);
+    touch_pages(500);
+    bareperf_scope_end(&scopes[1]);
+    take_report(BAREPERF_JSON);
+    CHECK(FIGURE("in flight", "calls") == 2 && is_about(FIGURE("in flight", "total"), 500));
 }
 
 static void fibers_have_their_own_turns(void) {
@@ -113,7 +134,7 @@ static void fibers_have_their_own_turns(void) {
     start(BAREPERF_FIBERS);
     for (size_t each = 0; each < 2; each++) CHECK(bareperf_fiber_begin(&fibers[each], &site, each, 0) == BAREPERF_OK);
     CHECK(bareperf_fiber_switch(&fibers[0]) == BAREPERF_OK);
-    bareperf_scope_begin(&scope, &inner);
+    bareperf_scope_begin(&scope, &inner, 0, 0);
     touch_pages(100);
     CHECK(bareperf_fiber_switch(&fibers[1]) == BAREPERF_OK);
     touch_pages(300);
@@ -157,11 +178,11 @@ static void bad_arguments_give_errors(void) {
 
     CHECK(bareperf_site_register(NULL, "a") && bareperf_site_register(&site, NULL));
     CHECK(bareperf_site_register(&site, "") == BAREPERF_ERROR_BAD_NAME);
-    bareperf_scope_begin(&scope, &site);
+    bareperf_scope_begin(&scope, &site, 0, 0);
     bareperf_scope_end(&scope);
-    bareperf_scope_begin(&scope, NULL);
+    bareperf_scope_begin(&scope, NULL, 0, 0);
     bareperf_scope_end(&scope);
-    bareperf_scope_begin(NULL, &site);
+    bareperf_scope_begin(NULL, &site, 0, 0);
     bareperf_scope_end(NULL);
     CHECK(bareperf_report_pass(NULL, NULL, BAREPERF_JSON) && bareperf_report_write(1, 99) && bareperf_report_write(-1, 0));
     CHECK(pipe(ends) == 0 && close(ends[0]) == 0);
@@ -185,6 +206,7 @@ int main(void) {
     in_child(first_use_sets_up_and_loses_no_call);
     in_child(a_scope_that_changes_threads_is_marked);
     in_child(so_is_one_on_the_quick_path);
+    in_child(calls_overlap_and_sites_that_are_alike_are_one);
     in_child(fibers_have_their_own_turns);
     in_child(bad_arguments_give_errors);
     in_child(forks);

@@ -9,15 +9,19 @@
 use core::arch::asm;
 use core::mem::offset_of;
 use core::ptr;
-use core::sync::atomic::{Ordering, compiler_fence};
 
-use bareperf_core::abi::{Capabilities, Page, Timebase, Times};
+use bareperf_core::abi::{Capabilities, Page, Times};
 
 use crate::register::{LAST_INDEX, read_index};
 
 // The pairs that one instruction loads.
 const _: () = assert!(offset_of!(Page, index) == offset_of!(Page, lock) + 4);
 const _: () = assert!(offset_of!(Page, offset) == offset_of!(Page, lock) + 8);
+const _: () = assert!(offset_of!(Page, time_running) == offset_of!(Page, time_enabled) + 8);
+const _: () = assert!(offset_of!(Page, time_mask) == offset_of!(Page, time_cycles) + 8);
+const _: () = assert!(offset_of!(Page, time_shift) == offset_of!(Page, pmc_width) + 2);
+const _: () = assert!(offset_of!(Page, time_mult) == offset_of!(Page, pmc_width) + 4);
+const _: () = assert!(offset_of!(Page, time_offset) == offset_of!(Page, pmc_width) + 8);
 
 /// The counts of the first `N` pages whose distances are in the table at `base + TABLE`. `None` if
 /// one is off its register, or changed meanwhile.
@@ -28,11 +32,54 @@ const _: () = assert!(offset_of!(Page, offset) == offset_of!(Page, lock) + 8);
 #[inline(always)]
 pub unsafe fn read_counts<const TABLE: usize, const N: usize>(base: *const u8) -> Option<[u64; N]> {
     let mut counts = [0; N];
-    for (slot, count) in counts.iter_mut().enumerate() {
-        // SAFETY: the caller's promise.
-        *count = unsafe { read_count::<TABLE>(base, slot) }?;
+    let (pairs, last) = counts.as_chunks_mut();
+    // SAFETY: the caller's promise.
+    unsafe {
+        for (pair, counts) in pairs.iter_mut().enumerate() {
+            *counts = read_two::<TABLE>(base, 2 * pair)?;
+        }
+        if let [count] = last {
+            *count = read_count::<TABLE>(base, N - 1)?;
+        }
     }
     Some(counts)
+}
+
+/// One load gives both distances, and one branch tests both locks.
+#[inline(always)]
+unsafe fn read_two<const TABLE: usize>(base: *const u8, slot: usize) -> Option<[u64; 2]> {
+    let (first, second): (usize, usize);
+    // SAFETY: the caller vouches for the table, the pages and the registers.
+    unsafe {
+        macro_rules! load_distances {
+            ($from:expr, $offset:expr) => {
+                asm!("ldp {}, {}, [{}, #{}]", lateout(reg) first, lateout(reg) second, in(reg) $from, const $offset, options(nostack, preserves_flags))
+            };
+        }
+        match slot {
+            0 => load_distances!(base, TABLE),
+            2 => load_distances!(base, TABLE + 16),
+            4 => load_distances!(base, TABLE + 32),
+            _ => load_distances!(base.add(8 * slot), TABLE),
+        }
+        let first = Reading::begin(at(base, first))?.end();
+        let second = Reading::begin(at(base, second))?.end();
+        asm!(
+            "cmp {:w}, {:w}",
+            "ccmp {:w}, {:w}, #0, eq",
+            "b.ne {changed}",
+            in(reg) first.lock,
+            in(reg) first.lock_again,
+            in(reg) second.lock,
+            in(reg) second.lock_again,
+            changed = label {
+                rarely();
+                return None;
+            },
+            options(nomem, nostack),
+        );
+        Some([first.count, second.count])
+    }
 }
 
 /// One slot's count.
@@ -42,7 +89,7 @@ pub unsafe fn read_counts<const TABLE: usize, const N: usize>(base: *const u8) -
 #[inline(always)]
 pub unsafe fn read_count<const TABLE: usize>(base: *const u8, slot: usize) -> Option<u64> {
     // SAFETY: the caller's promise.
-    unsafe { read_with(page_of::<TABLE>(base, slot), || Some(())) }.map(|(count, ())| count)
+    unsafe { Reading::begin(page_of::<TABLE>(base, slot))?.end() }.count()
 }
 
 /// One slot's count and present times, if the kernel offers a clock.
@@ -51,38 +98,60 @@ pub unsafe fn read_count<const TABLE: usize>(base: *const u8, slot: usize) -> Op
 /// As for [`read_counts`], of that one slot.
 #[inline(always)]
 pub unsafe fn read_timed<const TABLE: usize>(base: *const u8, slot: usize) -> Option<(u64, Times)> {
-    // SAFETY: the caller's promise. The loads are volatile and make no reference.
+    let (enabled, running): (u64, u64);
+    // SAFETY: the caller's promise. The load is volatile and makes no reference.
     unsafe {
         let page = page_of::<TABLE>(base, slot);
-        macro_rules! load {
-            ($field:ident) => {
-                (&raw const (*page).$field).read_volatile()
-            };
+        let reading = Reading::begin(page)?;
+        // The kernel may withdraw its clock. Each one that allows user reads gives the cycles and the mask with it.
+        if !(&raw const (*page).capabilities).read_volatile().contains(Capabilities::USER_TIME) {
+            rarely();
+            return None;
         }
-        read_with(page, || {
-            // The kernel sets the two together, and may withdraw them.
-            if !load!(capabilities)
-                .contains(Capabilities::USER_TIME | Capabilities::USER_TIME_SHORT)
-            {
-                return None;
-            }
-            // The timestamp is no memory access, so only these fences hold it between the locks.
-            compiler_fence(Ordering::SeqCst);
-            let ticks = crate::timestamp();
-            compiler_fence(Ordering::SeqCst);
-            let (offset, mult, shift) = (load!(time_offset), load!(time_mult), load!(time_shift));
-            let elapsed = Timebase {
-                offset,
-                mult,
-                shift,
-                cycles: load!(time_cycles),
-                mask: load!(time_mask),
-            }
-            .elapsed(ticks);
-            let published = Times { enabled: load!(time_enabled), running: load!(time_running) };
-            Some(published.plus(Times { enabled: elapsed, running: elapsed }))
-        })
+        // This is `Timebase::elapsed`, added to both times.
+        asm!(
+            "mrs {ticks}, cntvct_el0",
+            "ldp {a}, {b}, [{page}, #{cycles}]",
+            "sub {ticks}, {ticks}, {a}",
+            "and {ticks}, {ticks}, {b}",
+            "add {ticks}, {ticks}, {a}",
+            "ldp {shift}, {sum}, [{page}, #{width}]",
+            "lsr {a}, {shift}, #32",
+            // A shift takes only the low six bits of its register.
+            "lsr {shift}, {shift}, #16",
+            "umulh {b}, {ticks}, {a}",
+            "mul {a}, {ticks}, {a}",
+            "lsr {a}, {a}, {shift}",
+            "neg {shift}, {shift}",
+            "lsl {b}, {b}, {shift}",
+            "orr {a}, {a}, {b}",
+            "add {sum}, {sum}, {a}",
+            "ldp {a}, {b}, [{page}, #{enabled}]",
+            "add {a}, {a}, {sum}",
+            "add {b}, {b}, {sum}",
+            page = in(reg) page,
+            a = out(reg) enabled,
+            b = out(reg) running,
+            ticks = out(reg) _,
+            shift = out(reg) _,
+            sum = out(reg) _,
+            cycles = const offset_of!(Page, time_cycles),
+            width = const offset_of!(Page, pmc_width),
+            enabled = const offset_of!(Page, time_enabled),
+            options(nostack, preserves_flags),
+        );
+        Some((reading.end().count()?, Times { enabled, running }))
     }
+}
+
+/// The count of a slot whose register has 64 bits.
+///
+/// # Safety
+/// As for [`read_count`], but for that width.
+#[inline(always)]
+pub unsafe fn read_wide_count<const TABLE: usize>(base: *const u8, slot: usize) -> Option<u64> {
+    // SAFETY: the caller's promise.
+    unsafe { Reading::begin(page_of::<TABLE>(base, slot))?.end_with(|register| register) }.count()
 }
 
 /// Always `None`: no register is safe on mixed cores.
@@ -113,23 +182,70 @@ pub unsafe fn read_hybrid_timed<const TABLE: usize, const GAP: usize>(
 unsafe fn page_of<const TABLE: usize>(base: *const u8, slot: usize) -> *const Page {
     // SAFETY: the caller vouches for the table.
     let distance = unsafe { base.add(TABLE).cast::<usize>().add(slot).read_volatile() };
+    at(base, distance)
+}
+
+#[inline(always)]
+fn at(base: *const u8, distance: usize) -> *const Page {
     ptr::with_exposed_provenance(base.addr().wrapping_add(distance))
 }
 
-/// The count, and what `more` loads between the two looks at the lock.
-#[inline(always)]
-unsafe fn read_with<T>(page: *const Page, more: impl FnOnce() -> Option<T>) -> Option<(u64, T)> {
-    let (mut lock, index, lock_again, offset): (u32, u64, u64, i64);
-    // SAFETY: the caller vouches for the page, and so for any register that it names.
-    unsafe {
-        asm!("ldp {:w}, {:w}, [{}, #{}]", lateout(reg) lock, lateout(reg) index, in(reg) page, const offset_of!(Page, lock), options(nostack, preserves_flags));
-        if index > LAST_INDEX.into() {
-            return None;
+/// A register's value, after the first look at its page's lock.
+struct Reading {
+    page: *const Page,
+    lock: u32,
+    register: u64,
+}
+
+/// A count that holds if the two looks agree.
+struct Finished {
+    count: u64,
+    lock: u32,
+    lock_again: u32,
+}
+
+impl Reading {
+    #[inline(always)]
+    unsafe fn begin(page: *const Page) -> Option<Self> {
+        let (mut lock, index): (u32, u64);
+        // SAFETY: the caller vouches for the page, and so for any register that it names.
+        unsafe {
+            asm!("ldp {:w}, {:w}, [{}, #{}]", lateout(reg) lock, lateout(reg) index, in(reg) page, const offset_of!(Page, lock), options(nostack, preserves_flags));
+            if index > LAST_INDEX.into() {
+                rarely();
+                return None;
+            }
+            let register = read_index(index, &mut lock);
+            Some(Self { page, lock, register })
         }
-        let register = read_index(index, &mut lock);
-        let more = more()?;
-        asm!("ldp {}, {}, [{}, #{}]", lateout(reg) lock_again, lateout(reg) offset, in(reg) page, const offset_of!(Page, lock), options(nostack, preserves_flags));
-        (lock_again as u32 == lock)
-            .then_some((offset.wrapping_add((register as i32).into()).cast_unsigned(), more))
+    }
+
+    /// The second look, after which nothing may be loaded from the page.
+    #[inline(always)]
+    unsafe fn end(self) -> Finished {
+        // SAFETY: the caller's promise.
+        unsafe { self.end_with(|register| i64::from(register as i32).cast_unsigned()) }
+    }
+
+    #[inline(always)]
+    unsafe fn end_with(self, extend: impl FnOnce(u64) -> u64) -> Finished {
+        let (lock_again, offset): (u64, u64);
+        // SAFETY: the caller of `begin` vouches for the page.
+        unsafe {
+            asm!("ldp {}, {}, [{}, #{}]", lateout(reg) lock_again, lateout(reg) offset, in(reg) self.page, const offset_of!(Page, lock), options(nostack, preserves_flags));
+        }
+        let count = offset.wrapping_add(extend(self.register));
+        Finished { count, lock: self.lock, lock_again: lock_again as u32 }
     }
 }
+
+impl Finished {
+    #[inline(always)]
+    fn count(self) -> Option<u64> {
+        (self.lock == self.lock_again).then_some(self.count)
+    }
+}
+
+#[cold]
+#[inline]
+fn rarely() {}

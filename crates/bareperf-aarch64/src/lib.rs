@@ -15,13 +15,18 @@ mod thread_local;
 
 use aarch64_cpu::asm::barrier;
 use aarch64_cpu::registers::{CNTVCT_EL0, Readable};
-pub use fast_read::{read_count, read_counts, read_hybrid_count, read_hybrid_timed, read_timed};
+pub use fast_read::{
+    read_count, read_counts, read_hybrid_count, read_hybrid_timed, read_timed, read_wide_count,
+};
 pub use one_thread::{add_from_one_thread, count_down, replace_from_one_thread, word_holds};
 pub use register::Register;
 pub use stack::call_on_stack;
 
 /// The register width for which the fast read is specialised. The kernel extends it to 64 bits.
 pub const USUAL_WIDTH: u16 = 32;
+
+/// The width that [`read_wide_count`] serves.
+pub const WIDE: Option<u16> = Some(64);
 
 /// The bits of `config1` that ask for user reads.
 ///

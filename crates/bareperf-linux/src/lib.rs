@@ -38,6 +38,7 @@ mod ring;
 pub mod signals;
 mod spare_stack;
 mod user_read;
+pub mod vdso;
 
 pub use errno::Errno;
 pub use event_fd::{BpfPrograms, EventFd, Subject};

@@ -52,6 +52,13 @@ pub(crate) unsafe fn unmap(start: NonNull<u8>, len: usize) {
     let _ = unsafe { syscall!(munmap, start.as_ptr(), len) };
 }
 
+/// Whether anything is mapped at the start of this page.
+pub(crate) fn is_mapped(page: *const u8) -> bool {
+    const MADV_NORMAL: usize = 0;
+    // SAFETY: this advice changes no contents.
+    unsafe { syscall!(madvise, page, 1, MADV_NORMAL) }.is_ok()
+}
+
 /// Maps zeros for the life of the process. Only the pages that are written take memory.
 ///
 /// A forked child gets a copy of the first `inherited` bytes, and zeros again for the rest. Unless

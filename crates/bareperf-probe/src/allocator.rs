@@ -57,10 +57,10 @@ impl<A> Measured<A> {
 
     #[inline(always)]
     fn measure<R>(&self, rows: &'static SizeClasses, bytes: usize, call: impl FnOnce() -> R) -> R {
-        if !ENABLED || rows.of(bytes).is_skipped() {
+        if !ENABLED || rows.skips(bytes) {
             return call();
         }
-        let _scope = rows.of(bytes).begin(self.one_in);
+        let _scope = rows.begin(bytes, self.one_in);
         call()
     }
 }

@@ -4,6 +4,7 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
 
+use bareperf_linux::vdso::MonotonicClock;
 use bareperf_linux::{arch, file, process};
 
 /// Long enough that the uncertainty of a system call is some parts in a hundred thousand.
@@ -29,6 +30,7 @@ pub(crate) fn now_ns() -> u64 {
 #[derive(Debug)]
 pub(crate) struct Clock {
     pub(crate) uses_counter: bool,
+    pub(crate) kernels: MonotonicClock,
     /// By the boot clock, which shows a suspend, and by the monotonic one.
     at_set_up: [Moment; 2],
     /// A [`Rate`], or 0 until it is measured.
@@ -62,12 +64,14 @@ impl Clock {
         let clocks = [process::CLOCK_BOOTTIME, process::CLOCK_MONOTONIC];
         let at_set_up =
             clocks.map(|clock| if uses_counter { Moment::now(clock) } else { Moment::default() });
-        Self { uses_counter, at_set_up, rate: AtomicU64::new(0) }
+        let kernels =
+            if uses_counter { MonotonicClock::BY_SYSTEM_CALL } else { MonotonicClock::find() };
+        Self { uses_counter, kernels, at_set_up, rate: AtomicU64::new(0) }
     }
 
     #[inline(always)]
     pub(crate) fn ticks(&self) -> u64 {
-        if self.uses_counter { arch::timestamp() } else { now_ns() }
+        if self.uses_counter { arch::timestamp() } else { self.kernels.nanoseconds() }
     }
 
     /// The first call may wait for up to 5 ms.

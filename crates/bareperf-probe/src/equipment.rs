@@ -1,9 +1,11 @@
 //! What a thread has while it is attached: its counters, and the way its scopes take.
 
+use bareperf::ThreadCounters;
 use bareperf_linux::PagesView;
 
 use crate::budget::Allowance;
 use crate::frame::Measurer;
+use crate::quick;
 use crate::scope::{Opener, open_with_frame};
 use crate::setup::Shared;
 use crate::task::{
@@ -40,9 +42,27 @@ impl Equipment {
             ThreadEvents::refused(shared.events.len(), why)
         });
         events.tell(shared.findings);
-        let pages = events.in_registers().filter(|_| shared.clock.uses_counter);
+        let in_registers = events.in_registers();
+        let on_hybrid = events.whole_group().and_then(ThreadCounters::hybrid_pages);
+        let rarer_openers = match (in_registers, on_hybrid, shared.clock.uses_counter) {
+            (Some(_), _, false) => Some(&quick::BY_THE_KERNELS_CLOCK),
+            // Only x86_64 has a hybrid read, so the other's code can go.
+            (None, Some(_), true) if cfg!(target_arch = "x86_64") => Some(&quick::ON_A_HYBRID_CPU),
+            _ if events.whole_group().is_some_and(ThreadCounters::always_asks_the_kernel) => {
+                Some(&quick::BY_SYSTEM_CALL)
+            }
+            _ => None,
+        };
+        let rarer_opener = shared
+            .quick_opener
+            .and(rarer_openers)
+            .and_then(|openers| openers.get(shared.events.len()));
+        let pages = in_registers.filter(|_| shared.clock.uses_counter);
         Self {
-            opener: pages.and(shared.quick_opener).unwrap_or(open_with_frame),
+            opener: pages
+                .and(shared.quick_opener)
+                .or(rarer_opener.copied())
+                .unwrap_or(open_with_frame),
             measurer: pages
                 .and(Measurer::for_registers(shared.events.len()))
                 .unwrap_or(Measurer::FOR_ANY),
@@ -54,7 +74,7 @@ impl Equipment {
                 .filter(|_| shared.store.shape.timeline == 0)
                 .and(switcher_for_registers(shared.events.len()))
                 .unwrap_or(switch_slowly),
-            pages: pages.unwrap_or_else(PagesView::empty),
+            pages: in_registers.or(on_hybrid).unwrap_or_else(PagesView::empty),
             shared,
             events,
             _allowance: allowance,
@@ -72,5 +92,13 @@ impl Equipment {
     pub(crate) fn read_registers<const N: usize>(&self) -> Option<[u64; N]> {
         // SAFETY: the pages live as long as the events beside them, which nothing replaces.
         unsafe { self.pages.read_counts() }
+    }
+
+    /// The same on a hybrid CPU.
+    #[inline(always)]
+    #[allow(unsafe_code, reason = "skips the test of which kind of counters these are")]
+    pub(crate) fn read_hybrid_registers<const N: usize>(&self) -> Option<[u64; N]> {
+        // SAFETY: as above.
+        unsafe { self.pages.read_hybrid_counts() }
     }
 }

@@ -12,6 +12,7 @@ use bareperf_linux::process::{self, Limit};
 use crate::Site;
 use crate::registry::KEPT;
 use crate::site::{Function, SiteKey};
+use crate::store::Link;
 
 /// A probe, as its source describes it.
 #[derive(Clone, Copy, Debug)]
@@ -28,10 +29,37 @@ pub struct Declaration<'a> {
     pub keys: u32,
 }
 
+struct Declared {
+    sites: &'static [Site],
+    next: Link<Declared>,
+}
+
 impl<'a> Declaration<'a> {
     /// Its site, or one for each key and a last for any other. The texts are copied, since the code that
     /// holds them may be unloaded. `None` if there is no memory.
+    ///
+    /// Declarations that are alike share their sites, as those in a template's instances do.
     pub fn sites(self, name_of_key: impl Fn(u32) -> Option<&'a str>) -> Option<&'static [Site]> {
+        static BY_LINE: [Link<Declared>; 512] = [const { Link::new() }; _];
+        let list = BY_LINE.get(self.line as usize % BY_LINE.len())?;
+        if let Some(known) = list.iter(|known| &known.next).find(|known| self.is(known.sites)) {
+            return Some(known.sites);
+        }
+        let declared =
+            KEPT.keep(Declared { sites: self.new_sites(name_of_key)?, next: Link::new() })?;
+        list.push(declared, &declared.next);
+        Some(declared.sites)
+    }
+
+    fn is(self, sites: &[Site]) -> bool {
+        sites.len() == self.keys as usize + 1
+            && sites.first().is_some_and(|site| {
+                (site.line, site.label, site.file, site.function())
+                    == (self.line, Some(self.label), self.file, self.function)
+            })
+    }
+
+    fn new_sites(self, name_of_key: impl Fn(u32) -> Option<&'a str>) -> Option<&'static [Site]> {
         let label = KEPT.keep_text(self.label)?;
         let function = Function::Path(KEPT.keep_text(self.function)?);
         let file = KEPT.keep_text(self.file)?;

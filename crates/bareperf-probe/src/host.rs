@@ -122,8 +122,6 @@ mod without_libc {
 
     fn has_ordinary_privileges() -> bool {
         const AT_SECURE: u64 = 23;
-        let Ok(vector) = file::read_all("/proc/self/auxv") else { return false };
-        let (pairs, _) = vector.as_chunks::<8>().0.as_chunks::<2>();
-        pairs.iter().any(|pair| pair.map(u64::from_ne_bytes) == [AT_SECURE, 0])
+        bareperf_linux::vdso::auxiliary_value(AT_SECURE) == Some(0)
     }
 }

@@ -60,6 +60,8 @@ mod error;
 mod findings;
 #[cfg(feature = "threads")]
 mod foreign;
+#[cfg(feature = "threads")]
+mod foreign_scope;
 mod frame;
 mod gate;
 mod histogram;
@@ -130,11 +132,13 @@ pub use watchdog_thread::WatchdogThread;
 /// What the macros expand to, and what the other front ends need.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::allocation::{Allocation, SizeClasses};
+    pub use crate::allocation::{AnySize, SizeClasses};
     pub use crate::branch::count_branch;
     pub use crate::current::current;
     #[cfg(feature = "threads")]
     pub use crate::foreign::{Declaration, keep_clear_of_the_host, on_first_use};
+    #[cfg(feature = "threads")]
+    pub use crate::foreign_scope::{ForeignKey, ForeignScope};
     pub use crate::registry::{SpanSite, site_of_span};
     pub use crate::scope::{Scope, is_held_across_await};
     pub use crate::site::{INERT_SITE, Keys, site_of_key};

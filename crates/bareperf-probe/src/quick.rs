@@ -1,6 +1,6 @@
-//! The quick path of a scope, for a thread that reads the time and all its events from registers.
+//! The quick path of a scope, for a thread that counts all its events all the time.
 //!
-//! There is a pair of functions for each number of events, with and without histograms. They call
+//! There is a pair of functions for each number of events, with and without histograms. The usual ones call
 //! nothing unless a read is interrupted, and so need no stack frame. The first reading stays in the
 //! site's slot, where there is room for one, since recursive calls are only counted.
 //!
@@ -9,6 +9,7 @@
 use bareperf::Value;
 use bareperf_linux::arch;
 
+use crate::equipment::Equipment;
 use crate::scope::{self, Opener};
 use crate::store::{Alone, Attached, Closing, Key, Measurement, OwnSlot, Slot};
 use crate::{MAX_EVENTS, Site};
@@ -17,22 +18,73 @@ use crate::{MAX_EVENTS, Site};
 pub(crate) type Openers = [Opener; MAX_EVENTS + 1];
 
 // As statics they are compiled here, and with this crate's settings, whoever names them.
-pub(crate) static PLAIN: Openers = openers::<false>();
-pub(crate) static WITH_HISTOGRAMS: Openers = openers::<true>();
+pub(crate) static PLAIN: Openers = openers::<Usual, false>();
+pub(crate) static WITH_HISTOGRAMS: Openers = openers::<Usual, true>();
+// These rarer ones test for histograms as they run, which halves their code.
+pub(crate) static ON_A_HYBRID_CPU: Openers = openers::<Hybrid, true>();
+pub(crate) static BY_SYSTEM_CALL: Openers = openers::<SystemCall, true>();
+pub(crate) static BY_THE_KERNELS_CLOCK: Openers = openers::<KernelsClock, true>();
 
-const fn openers<const HISTOGRAMS: bool>() -> Openers {
+/// How a thread reads its counts and the time.
+trait Way {
+    #[inline(always)]
+    fn counts<const N: usize>(equipment: &Equipment) -> Option<[u64; N]> {
+        equipment.read_registers()
+    }
+
+    #[inline(always)]
+    fn ticks(_: &Equipment) -> u64 {
+        arch::timestamp()
+    }
+}
+
+enum Usual {}
+enum Hybrid {}
+enum KernelsClock {}
+enum SystemCall {}
+
+impl Way for Usual {}
+
+impl Way for Hybrid {
+    #[inline(always)]
+    fn counts<const N: usize>(equipment: &Equipment) -> Option<[u64; N]> {
+        equipment.read_hybrid_registers()
+    }
+}
+
+impl Way for KernelsClock {
+    #[inline(always)]
+    fn ticks(equipment: &Equipment) -> u64 {
+        equipment.shared.clock.kernels.nanoseconds()
+    }
+}
+
+impl Way for SystemCall {
+    #[inline(always)]
+    fn counts<const N: usize>(equipment: &Equipment) -> Option<[u64; N]> {
+        let mut counts = [0; N];
+        (N != 0 && equipment.events().whole_group()?.ask_the_kernel(&mut counts)).then_some(counts)
+    }
+
+    #[inline(always)]
+    fn ticks(equipment: &Equipment) -> u64 {
+        equipment.shared.clock.ticks()
+    }
+}
+
+const fn openers<W: Way, const HISTOGRAMS: bool>() -> Openers {
     [
-        open::<0, HISTOGRAMS>,
-        open::<1, HISTOGRAMS>,
-        open::<2, HISTOGRAMS>,
-        open::<3, HISTOGRAMS>,
-        open::<4, HISTOGRAMS>,
-        open::<5, HISTOGRAMS>,
-        open::<6, HISTOGRAMS>,
+        open::<W, 0, HISTOGRAMS>,
+        open::<W, 1, HISTOGRAMS>,
+        open::<W, 2, HISTOGRAMS>,
+        open::<W, 3, HISTOGRAMS>,
+        open::<W, 4, HISTOGRAMS>,
+        open::<W, 5, HISTOGRAMS>,
+        open::<W, 6, HISTOGRAMS>,
     ]
 }
 
-extern "C" fn open<const N: usize, const HISTOGRAMS: bool>(
+extern "C" fn open<W: Way, const N: usize, const HISTOGRAMS: bool>(
     thread: Attached,
     site: &'static Site,
 ) -> Closing {
@@ -41,26 +93,26 @@ extern "C" fn open<const N: usize, const HISTOGRAMS: bool>(
         return open_first_or_recursive(thread, site);
     }
     slot.open(thread.key());
-    let Some(counts) = thread.equipment().read_registers::<N>() else {
+    let Some(counts) = W::counts::<N>(thread.equipment()) else {
         return open_interrupted(thread, slot);
     };
     let [began, begins @ ..] = slot.begin();
     for (begin, count) in begins.iter().zip(counts) {
         begin.set(count);
     }
-    began.set(arch::timestamp());
-    Closing::new(close::<N, HISTOGRAMS>, slot.shared())
+    began.set(W::ticks(thread.equipment()));
+    Closing::new(close::<W, N, HISTOGRAMS>, slot.shared())
 }
 
-extern "C" fn close<const N: usize, const HISTOGRAMS: bool>(slot: &'static Slot, key: Key) {
+extern "C" fn close<W: Way, const N: usize, const HISTOGRAMS: bool>(slot: &'static Slot, key: Key) {
     let Some((thread, slot)) = OwnSlot::unlock(slot, key) else { return scope::abandon(slot, key) };
     let [began, begins @ ..] = slot.begin();
-    let ticks = arch::timestamp().wrapping_sub(began.get());
+    let ticks = W::ticks(thread.equipment()).wrapping_sub(began.get());
     if ticks.cast_signed() < 0 {
         // The counters of different CPUs can be a little apart.
         return close_slowly(slot, key, 0);
     }
-    let Some(mut counts) = thread.equipment().read_registers::<N>() else {
+    let Some(mut counts) = W::counts::<N>(thread.equipment()) else {
         return close_slowly(slot, key, ticks);
     };
     for (count, begin) in counts.iter_mut().zip(begins) {

@@ -50,6 +50,17 @@ impl Scope {
         if one_in <= 1 {
             return Self::enter(site, tag, false, || recorder);
         }
+        Self::as_region(site, one_in, tag, recorder)
+    }
+
+    /// A call that is measured by itself, as a region is, whatever else is open on its site.
+    #[inline]
+    pub fn as_region(
+        site: &'static Site,
+        one_in: u32,
+        tag: Option<u64>,
+        recorder: Option<RecorderRef>,
+    ) -> Self {
         let open = Region::begin(site, Some(one_in), tag, false, || recorder).into_parts();
         Self(open.map(|(frame, key)| (Closing::new(region::end, frame), key)))
     }
@@ -57,33 +68,11 @@ impl Scope {
 
 #[cfg(feature = "threads")]
 impl Scope {
-    /// One that measures nothing.
-    pub const NONE: Self = Self(None);
-
-    /// The usual case of [`enter`](Self::enter), or `None`.
+    /// For a caller that will run the closing itself.
     #[inline(always)]
-    pub fn enter_if_attached(site: &'static Site) -> Option<Self> {
-        let thread = crate::this_thread::recorder()?.lease()?.for_hit()?;
-        Some(Self(Some(((thread.equipment().opener)(thread, site), thread.key()))))
+    pub(crate) fn into_parts(mut self) -> (Closing, Key) {
+        self.0.take().unwrap_or((nothing_to_close(), Key::VOID))
     }
-
-    /// Closes it where nothing shows that this is still its thread. On another, the call counts as
-    /// unattached, unless it came along with its fiber.
-    #[inline(always)]
-    pub fn close_on_any_thread(&mut self) {
-        let Some((closing, key)) = self.0.take() else { return };
-        match crate::this_thread::recorder().and_then(RecorderRef::lease) {
-            Some(own) if own.key().get() == key.get() => closing.run(key),
-            _ => close_elsewhere(closing, key),
-        }
-    }
-}
-
-#[cfg(feature = "threads")]
-#[cold]
-#[inline(never)]
-extern "C" fn close_elsewhere(closing: Closing, key: Key) {
-    closing.run(key.on_another_thread());
 }
 
 /// Whether two variables, which were declared one after the other, are fields of a future.

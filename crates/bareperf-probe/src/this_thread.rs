@@ -66,7 +66,11 @@ fn keep(shared: &'static Shared, keeper: Keeper) -> Result<RecorderRef, ProbeErr
     let may_allocate = keeper == Keeper::Itself;
     let keeper = if host::call_at_thread_exit(may_allocate) { keeper } else { Keeper::Anyone };
     let attached = attach(shared, keeper).map(RecorderRef::new);
-    thread_storage::with(|own| own.recorder.set(attached.ok()));
+    thread_storage::with(|own| {
+        own.recorder.set(attached.ok());
+        own.key
+            .set(attached.ok().and_then(RecorderRef::lease).map_or(0, |lease| lease.key().get()));
+    });
     set_stage(Stage::Settled);
     attached
 }

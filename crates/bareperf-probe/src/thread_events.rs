@@ -127,6 +127,15 @@ impl ThreadEvents {
         }
     }
 
+    /// The counters, if they are one pinned group of all the chosen events.
+    #[inline(always)]
+    pub(crate) fn whole_group(&self) -> Option<&ThreadCounters> {
+        match &self.counters {
+            Counters::Pinned(counters) if self.unavailable.is_empty() => Some(counters),
+            _ => None,
+        }
+    }
+
     /// Calls `visit` with each open event's position and reading. If that fails, it notes why.
     #[inline(always)]
     pub(crate) fn read(

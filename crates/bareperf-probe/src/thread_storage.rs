@@ -20,6 +20,8 @@ pub(crate) enum Stage {
 
 pub(crate) struct Storage {
     pub(crate) recorder: Cell<Option<RecorderRef>>,
+    /// The number of the recorder's key, or of its last one, which can be compared with no test for none.
+    pub(crate) key: Cell<u64>,
     pub(crate) stage: Cell<Stage>,
 }
 
@@ -27,7 +29,7 @@ pub(crate) struct Storage {
 #[inline(always)]
 pub(crate) fn with<R>(access: impl FnOnce(&Storage) -> R) -> Option<R> {
     std::thread_local! {
-        static STORAGE: Storage = const { Storage { recorder: Cell::new(None), stage: Cell::new(Stage::Fresh) } };
+        static STORAGE: Storage = const { Storage { recorder: Cell::new(None), key: Cell::new(0), stage: Cell::new(Stage::Fresh) } };
     }
     STORAGE.try_with(access).ok()
 }

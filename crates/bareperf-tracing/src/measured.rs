@@ -2,10 +2,11 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bareperf_probe::__private::{SpanSite, Task, site_of_span};
 use bareperf_probe::{Cost, Site};
+use spin::Yield;
+use spin::mutex::{SpinMutex, SpinMutexGuard};
 use tracing::Metadata;
 
 use crate::fields::Values;
@@ -16,13 +17,14 @@ pub(crate) struct Measured {
     metadata: &'static Metadata<'static>,
     /// Rises when its key or its tag changes, and when it closes. A thread's copy is then out of date.
     version: AtomicU64,
-    task: Mutex<Task>,
+    /// It is held for a few dozen instructions. Unlike std's, it takes no atomic operation to release.
+    task: SpinMutex<Task, Yield>,
 }
 
 impl Measured {
     pub(crate) fn new(layer: u64, metadata: &'static Metadata<'static>, values: &Values) -> Self {
         let task = Task::new(Some(site(metadata, values.key.as_deref())), values.tag);
-        Self { layer, metadata, version: AtomicU64::new(0), task: Mutex::new(task) }
+        Self { layer, metadata, version: AtomicU64::new(0), task: SpinMutex::new(task) }
     }
 
     #[inline]
@@ -31,8 +33,8 @@ impl Measured {
     }
 
     #[inline]
-    pub(crate) fn task(&self) -> MutexGuard<'_, Task> {
-        self.task.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn task(&self) -> SpinMutexGuard<'_, Task> {
+        self.task.lock()
     }
 
     pub(crate) fn change(&self, values: &Values) {

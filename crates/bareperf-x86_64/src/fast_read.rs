@@ -151,6 +151,15 @@ pub unsafe fn read_timed<const TABLE: usize>(base: *const u8, slot: usize) -> Op
     }
 }
 
+/// Always `None`: no register has 64 bits.
+///
+/// # Safety
+/// As on aarch64.
+#[inline(always)]
+pub unsafe fn read_wide_count<const TABLE: usize>(_: *const u8, _: usize) -> Option<u64> {
+    None
+}
+
 #[inline(always)]
 fn at(base: *const u8, distance: usize) -> *const Page {
     ptr::with_exposed_provenance(base.addr().wrapping_add(distance))

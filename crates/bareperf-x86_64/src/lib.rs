@@ -15,7 +15,7 @@ mod one_thread;
 mod stack;
 mod thread_local;
 
-pub use fast_read::{read_count, read_counts, read_timed};
+pub use fast_read::{read_count, read_counts, read_timed, read_wide_count};
 pub use hybrid_read::{read_hybrid_count, read_hybrid_timed};
 pub use instructions::{Register, fence, timestamp};
 pub use one_thread::{add_from_one_thread, count_down, replace_from_one_thread, word_holds};
@@ -23,6 +23,9 @@ pub use stack::call_on_stack;
 
 /// The register width of current Intel and AMD cores, for which the fast read is specialised.
 pub const USUAL_WIDTH: u16 = 48;
+
+/// The width that [`read_wide_count`] serves: none.
+pub const WIDE: Option<u16> = None;
 
 /// The bits of `config1` that ask for user reads: none, since x86 grants them unasked.
 pub const USER_READ_CONFIG1: u64 = 0;

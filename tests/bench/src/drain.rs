@@ -4,6 +4,7 @@
 
 use std::hint::black_box;
 
+use bareperf::record::Sample;
 use bareperf::{Error, Event, SampleFields, Sampler, Sampling, Target};
 use bareperf_rig::workload::{page_size, touch_pages_below_frames};
 
@@ -17,18 +18,49 @@ pub const RING_BYTES: usize = 256 << 10;
 pub const FRAMES: u16 = 18;
 const SAMPLES: u64 = 1000;
 
+type Drain = fn(&mut Sampler) -> Result<(u64, u64), Error>;
+
+#[inline(always)]
+fn add((sum, samples): (u64, u64), sample: Sample<'_>) -> (u64, u64) {
+    let tid = sample.thread().map(|thread| thread.tid.get().into());
+    let fields = [sample.ip(), tid, sample.time_ns(), sample.period()].into_iter().flatten();
+    let sum = fields.fold(sum, u64::wrapping_add);
+    (
+        sample.callchain().map_or(sum, |chain| chain.entries().fold(sum, u64::wrapping_add)),
+        samples + 1,
+    )
+}
+
 #[inline(never)]
-fn drain(sampler: &mut Sampler) -> Result<(u64, u64), Error> {
-    let (mut sum, mut samples) = (0u64, 0);
+pub(crate) fn by_for_loop(sampler: &mut Sampler) -> Result<(u64, u64), Error> {
+    let mut sums = (0, 0);
     for record in &mut sampler.drain()? {
-        let Some(sample) = record?.sample()? else { continue };
-        let tid = sample.thread().map(|thread| thread.tid.get().into());
-        let fields = [sample.ip(), tid, sample.time_ns(), sample.period()].into_iter().flatten();
-        sum = fields.fold(sum, u64::wrapping_add);
-        sum = sample.callchain().map_or(sum, |chain| chain.entries().fold(sum, u64::wrapping_add));
-        samples += 1;
+        if let Some(sample) = record?.sample()? {
+            sums = add(sums, sample);
+        }
     }
-    Ok((sum, samples))
+    Ok(sums)
+}
+
+#[inline(never)]
+pub(crate) fn by_fold(sampler: &mut Sampler) -> Result<(u64, u64), Error> {
+    let mut failure = None;
+    let sums = sampler.drain()?.records().fold(
+        (0, 0),
+        #[inline(always)]
+        |sums, record| match record.and_then(
+            #[inline(always)]
+            |record| record.sample(),
+        ) {
+            Ok(Some(sample)) => add(sums, sample),
+            Ok(None) => sums,
+            Err(error) => {
+                failure = Some(error);
+                sums
+            }
+        },
+    );
+    failure.map_or(Ok(sums), |error| Err(error.into()))
 }
 
 /// Knows the layout, checks nothing, and masks each index for the wrap. It leaves the tail alone,
@@ -120,7 +152,7 @@ fn ring_of(sampler: &Sampler) -> Ring {
     Ring::of(sampler.descriptors().next().expect("a descriptor").as_raw_fd())
 }
 
-pub(crate) fn ours(chains: bool) -> Result<Contender, Error> {
+pub(crate) fn ours(chains: bool, drain: Drain) -> Result<Contender, Error> {
     let mut sampler = open(chains)?;
     let ring = ring_of(&sampler);
     Ok(Contender::new(Role::Ours, move |stopwatch| {
@@ -131,15 +163,16 @@ pub(crate) fn ours(chains: bool) -> Result<Contender, Error> {
 
 pub(crate) fn floor<const CHAINS: bool>() -> Result<Contender, Error> {
     let mut sampler = open(CHAINS)?;
-    let ring = ring_of(&sampler);
+    // Every contender is warmed through another mapping than it reads, so all find the TLB equally cold.
+    let (ring, for_warming) = (ring_of(&sampler), ring_of(&sampler));
     Ok(Contender::new(Role::Floor, move |stopwatch| {
-        fill(&sampler, &ring);
+        fill(&sampler, &for_warming);
         let mut drained = (0, 0);
         stopwatch(&mut || {
             // SAFETY: the ring is mapped, and `open` gave it that layout.
             drained = unsafe { bare::<CHAINS>(black_box(ring.page), ring.data) };
             checked(drained)
         });
-        assert_eq!(drain(&mut sampler), Ok(drained));
+        assert_eq!(by_fold(&mut sampler), Ok(drained));
     }))
 }

@@ -2,7 +2,6 @@
 //! and its value, with tabs between. `cargo xtask bench` runs it on the host and in guests.
 
 mod allocations;
-#[cfg(target_arch = "aarch64")]
 mod counted;
 pub mod drain;
 mod floors;
@@ -69,6 +68,7 @@ pub fn run(peers: &dyn Peers) -> Result {
         Some("instructions") => stepped::run(peers),
         #[cfg(target_arch = "aarch64")]
         Some("instructions") => counted::run()?,
+        Some("counted") => counted::run()?,
         Some("times") => timed::run(peers)?,
         Some("hardware") => timed::run_on_the_pmu(peers)?,
         _ => return Err("run this through `cargo xtask bench`".into()),

@@ -53,12 +53,9 @@ fn pages<const N: usize>() -> [Page; N] {
 
 fn group<const N: usize>() {
     on_fresh_machine(false, || {
-        step(
-            &format!("read{N}"),
-            Role::Ours,
-            subjects::read_group::<N>,
-            &in_user_space(Event::CYCLES)?,
-        );
+        let counters = in_user_space(Event::CYCLES)?;
+        step(&format!("read{N}-registers"), Role::Ours, subjects::read_registers::<N>, &counters);
+        step(&format!("read{N}-or-fall-back"), Role::Ours, subjects::read_group::<N>, &counters);
         step(&format!("read{N}"), Role::Floor, floors::read_group::<N>, &pages());
         Ok(())
     });
@@ -68,7 +65,8 @@ pub(crate) fn run(peers: &dyn Peers) {
     // With no clock to read, the peers are at their best.
     on_fresh_machine(false, || {
         let (one, [page]) = (in_user_space(Event::CYCLES)?, pages());
-        step("read", Role::Ours, subjects::read, &one);
+        step("read-registers", Role::Ours, subjects::read_register, &one);
+        step("read-or-fall-back", Role::Ours, subjects::read, &one);
         step("read", Role::Floor, floors::read, page.start());
         machine(|machine| machine.reschedule());
         report(
@@ -81,19 +79,34 @@ pub(crate) fn run(peers: &dyn Peers) {
         peers.step("read-x86_64")
     });
     on_fresh_machine(true, || {
-        step("scaled", Role::Ours, subjects::read_with_times, &in_user_space(Event::CYCLES)?);
+        let one = in_user_space(Event::CYCLES)?;
+        step("scaled-registers", Role::Ours, subjects::read_register_timed, &one);
+        step("scaled-or-fall-back", Role::Ours, subjects::read_with_times, &one);
         step("scaled", Role::Floor, floors::read_with_times, pages::<1>()[0].start());
         peers.step("scaled-x86_64")
     });
-    hybrid("read-hybrid", subjects::read);
-    hybrid("read2-hybrid", subjects::read_group::<2>);
-    hybrid("read4-hybrid", subjects::read_group::<4>);
-    hybrid("scaled-hybrid", subjects::read_with_times);
+    hybrid("read-hybrid-registers", subjects::read_register);
+    hybrid("read-hybrid-or-fall-back", subjects::read);
+    hybrid("read2-hybrid-registers", subjects::read_registers::<2>);
+    hybrid("read2-hybrid-or-fall-back", subjects::read_group::<2>);
+    hybrid("read4-hybrid-registers", subjects::read_registers::<4>);
+    hybrid("read4-hybrid-or-fall-back", subjects::read_group::<4>);
+    hybrid("scaled-hybrid-registers", subjects::read_register_timed);
+    hybrid("scaled-hybrid-or-fall-back", subjects::read_with_times);
+    on_machine(Config { cores: Cores::IntelHybrid, ..Config::default() }, || {
+        let recorder = subjects::recorder(Probes::options(), &[Event::CYCLES; 2]);
+        step("scope2-hybrid", Role::Ours, subjects::empty_scope, &Some(recorder.handle()));
+        Ok(())
+    });
     [group::<2>, group::<3>, group::<4>, group::<5>, group::<6>]
         .into_iter()
         .for_each(|measure| measure());
     on_fresh_machine(false, || {
-        step("region2", Role::Ours, subjects::empty_region, &in_user_space(Event::CYCLES)?);
+        let two = in_user_space(Event::CYCLES)?;
+        step("region2-registers", Role::Ours, subjects::empty_register_region, &two);
+        step("region2-or-fall-back", Role::Ours, subjects::empty_region, &two);
+        drop(two);
+        step("scope-skipped", Role::Floor, floors::skipped_call, &Default::default());
         step("region2", Role::Floor, floors::empty_region, &pages());
         step("scope2", Role::Floor, floors::empty_scope, &(pages(), Default::default()));
         step("idle-scope", Role::Ours, subjects::empty_scope, &None);

@@ -6,8 +6,8 @@ use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
-use bareperf::{Count, Counter, Error, Event, Fence, Fixed, Group, Target, ThreadCounters};
-use bareperf_probe::{Fiber, Options, Probes, Recorder, RecorderRef, Scoped};
+use bareperf::{Count, Counter, Error, Event, Fence, Fixed, Group, Target, ThreadCounters, Times};
+use bareperf_probe::{Options, Probes, Recorder, RecorderRef, Scoped};
 
 use crate::allocations::charged;
 
@@ -37,6 +37,37 @@ pub(crate) fn read_with_times(counters: &ThreadCounters<Fixed<1>>) -> MaybeUnini
 #[inline(never)]
 pub(crate) fn empty_region(counters: &ThreadCounters<Fixed<2>>) -> MaybeUninit<[u64; 2]> {
     or_abort(counters.measure(|| ()).map(|((), counts)| counts))
+}
+
+/// Stands for a sample that is dropped. A call of `abort` would give these functions the frame that they otherwise lack.
+const DROPPED: u64 = u64::MAX;
+
+#[inline(never)]
+pub(crate) fn read_register(counters: &ThreadCounters<Fixed<1>>) -> MaybeUninit<u64> {
+    MaybeUninit::new(counters.read_registers().map_or(DROPPED, |[count]| count))
+}
+
+#[inline(never)]
+pub(crate) fn read_registers<const N: usize>(
+    counters: &ThreadCounters<Fixed<N>>,
+) -> MaybeUninit<[u64; N]> {
+    MaybeUninit::new(counters.read_registers().unwrap_or([DROPPED; N]))
+}
+
+#[inline(never)]
+pub(crate) fn read_register_timed(
+    counters: &ThreadCounters<Fixed<1>>,
+) -> MaybeUninit<([u64; 1], Times)> {
+    MaybeUninit::new(counters.read_registers_timed().unwrap_or(([DROPPED], Times::ZERO)))
+}
+
+#[inline(never)]
+pub(crate) fn empty_register_region(counters: &ThreadCounters<Fixed<2>>) -> MaybeUninit<[u64; 2]> {
+    let ends =
+        counters.read_registers().and_then(|begin| Some((begin, counters.read_registers()?)));
+    MaybeUninit::new(ends.map_or([DROPPED; 2], |(begin, end)| {
+        [end[0].wrapping_sub(begin[0]), end[1].wrapping_sub(begin[1])]
+    }))
 }
 
 #[inline(never)]
@@ -90,8 +121,9 @@ pub(crate) fn poll<F: Future<Output = ()> + Unpin>(future: &RefCell<F>) -> Maybe
     MaybeUninit::new(Pin::new(&mut *future.borrow_mut()).poll(&mut context).is_ready())
 }
 
+#[cfg(target_arch = "x86_64")]
 #[inline(never)]
-pub(crate) fn switch((recorder, fiber): &(RecorderRef, Fiber)) -> MaybeUninit<()> {
+pub(crate) fn switch((recorder, fiber): &(RecorderRef, bareperf_probe::Fiber)) -> MaybeUninit<()> {
     recorder.switch_to(fiber);
     MaybeUninit::new(())
 }

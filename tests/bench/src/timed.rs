@@ -3,8 +3,8 @@
 use std::sync::Barrier;
 use std::thread;
 
-use bareperf::{Event, Group, Target};
-use bareperf_probe::{Options, Probes};
+use bareperf::{Event, Group, Target, ThreadCounters};
+use bareperf_probe::{Options, Probes, Recorder};
 use bareperf_rig::workload::cpu_time;
 use bareperf_rig::{os, reference};
 
@@ -50,8 +50,16 @@ pub(crate) fn run(peers: &dyn Peers) -> Result {
         Contender::calling(Role::Floor, move || floors::read_by_syscall::<11>(&fd)),
     )?;
 
-    row("drain", drain::ours(false)?, drain::floor::<false>()?)?;
-    row("drain-callchain", drain::ours(true)?, drain::floor::<true>()?)?;
+    row("drain", drain::ours(false, drain::by_fold)?, drain::floor::<false>()?)?;
+    row("drain-callchain", drain::ours(true, drain::by_fold)?, drain::floor::<true>()?)?;
+    race(
+        "drain-for-loop",
+        &mut [drain::ours(false, drain::by_for_loop)?, drain::floor::<false>()?],
+    );
+    race(
+        "drain-callchain-for-loop",
+        &mut [drain::ours(true, drain::by_for_loop)?, drain::floor::<true>()?],
+    );
 
     let scope_row = |name: &str, options: Options<'_>| -> Result {
         charged(|| options.set_up().and_then(|()| bareperf_probe::attach_thread()))?;
@@ -73,6 +81,7 @@ pub(crate) fn run(peers: &dyn Peers) -> Result {
         let attach = || _ = bareperf_probe::attach_thread().expect("a recorder");
         report("attach-stack", Role::Ours, "bytes", os::stack_taken_by(attach));
     });
+    os::in_child(|| by_system_call().expect("the rows"));
     scope_row("scope-time", Probes::options())?;
 
     // The bare poll does nothing, so the whole of this one is what the wrapper adds.
@@ -89,6 +98,37 @@ pub(crate) fn run(peers: &dyn Peers) -> Result {
     for threads in [1, 2, 64] {
         report(&format!("scope-threads-{threads}"), Role::Ours, "ns", on_one_site(threads));
     }
+    Ok(())
+}
+
+/// Scopes, opening and attaching with software events, each beside the bare system calls that it cannot do without.
+fn by_system_call() -> Result {
+    bareperf_probe::set_up(&[SOFTWARE])?;
+    let recorder = Recorder::attach()?;
+    let handle = Some(recorder.handle());
+    let fd = *reference::event_fds().first().ok_or("no descriptor")?;
+    let two_reads = move || [floors::read_by_syscall::<4>(&fd), floors::read_by_syscall::<4>(&fd)];
+    let ours = Contender::calling(Role::Ours, move || subjects::empty_scope(&handle));
+    race("scope-syscall", &mut [ours, Contender::calling(Role::Floor, two_reads)]);
+
+    // The recorder's event stays open meanwhile. Opening a thread's first one takes the kernel far longer.
+    let few = |role: Role, work: fn()| {
+        Contender::new(role, move |stopwatch| {
+            stopwatch(&mut || {
+                for _ in 0..20 {
+                    work();
+                }
+                20
+            });
+        })
+    };
+    let bare = || few(Role::Floor, floors::open_and_close);
+    let open = few(Role::Ours, || _ = ThreadCounters::open([SOFTWARE]).expect("counters"));
+    race("open-time", &mut [open, bare()]);
+    race(
+        "attach-time",
+        &mut [few(Role::Ours, || _ = Recorder::attach().expect("a recorder")), bare()],
+    );
     Ok(())
 }
 

@@ -21,6 +21,7 @@ fn child_is_refused_and_parent_goes_on(event: Event, pages: usize) {
         let refused = || {
             assert_error(pinned.read_raw(), ErrorKind::Forked, "parent process");
             assert_error(pinned.read(), ErrorKind::Forked, "parent process");
+            assert_eq!((pinned.read_registers(), pinned.read_registers_timed()), (None, None));
             assert_error(multiplexed.read(), ErrorKind::Forked, "parent process");
         };
         refused();

@@ -27,8 +27,11 @@ fn soak(event: Event, mut go_on: impl FnMut(u64) -> bool) {
     let counters = ThreadCounters::open([event]).unwrap().require_user_space().unwrap();
     let kernel = kernel_reader();
     loop {
-        let (before, [count], after) = (kernel().0, counters.read_raw().unwrap(), kernel().0);
-        assert!((before..=after).contains(&count), "{before:#x} {count:#x} {after:#x}");
+        let before = kernel().0;
+        let [count] = counters.read_raw().unwrap();
+        let [again] = counters.read_registers().unwrap_or([count]);
+        let in_order = [before, count, again, kernel().0];
+        assert!(in_order.is_sorted(), "{in_order:#x?}");
         if !go_on(count) {
             break;
         }
@@ -84,6 +87,7 @@ tests! {
         counters.read_raw().unwrap();
         os::refuse_syscall(libc::SYS_read, libc::EIO);
         assert!(counters.measure(|| run_instructions(1000)).unwrap().1.iter().all(|cycles| *cycles > 0));
+        assert!((0..3).any(|_| counters.read_registers().is_some()));
     }
 
     #[needs(UserReads)]

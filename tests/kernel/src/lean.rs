@@ -10,7 +10,7 @@ tests! {
     fn a_group_counts_with_one_descriptor_and_leaves_nothing_behind() {
         let before = (os::open_fds(), os::mappings().len());
         let counters = ThreadCounters::open_lean([Event::DUMMY, Event::PAGE_FAULTS, Event::TASK_CLOCK]).unwrap();
-        let [0, faults, 1..] = counters.measure(|| touch_pages(100)).unwrap().1 else { panic!("wrong counts") };
+        let [0, faults, (1..)] = counters.measure(|| touch_pages(100)).unwrap().1 else { panic!("wrong counts") };
         assert_faults(faults, 100);
         assert!(counters.read().unwrap()[1].time_running() > std::time::Duration::ZERO);
         assert_eq!((reference::event_fds().len(), counters.read_path()), (1, ReadPath::Syscall(Fallback::SoftwareEvent)));
@@ -26,7 +26,7 @@ tests! {
 
     fn a_child_gets_an_error_and_leaves_its_parent_counting() {
         let mut counters = Some(ThreadCounters::open_lean([Event::DUMMY, Event::PAGE_FAULTS]).unwrap());
-        os::in_child(|| assert_error(counters.take().unwrap().read_raw(), ErrorKind::Forked, "parent process"));
+        os::in_child(|| _ = assert_error(counters.take().unwrap().read_raw(), ErrorKind::Forked, "parent process"));
         assert_faults(counters.unwrap().measure(|| touch_pages(500)).unwrap().1[1], 500);
     }
 
@@ -55,7 +55,8 @@ tests! {
     fn registers_give_exact_counts_or_a_hybrid_cpu_is_refused() {
         let opened = ThreadCounters::open_lean([Event::INSTRUCTIONS.user(); 2]);
         if os::core_pmus().len() > 1 {
-            return assert_error(opened, ErrorKind::NotSupported, "several kinds of core");
+            assert_error(opened, ErrorKind::NotSupported, "several kinds of core");
+            return;
         }
         let counters = opened.unwrap().require_user_space().unwrap();
         let least = |instructions| (0..9).map(|_| counters.measure(|| run_instructions(std::hint::black_box(instructions))).unwrap().1[1]).min().unwrap();

@@ -183,10 +183,17 @@ pub fn ring_walk(input: &[u8]) -> bool {
             Some(_) if !is_ragged => Some(Err(DecodeError::Truncated)),
             _ => None,
         });
-        assert_eq!(
-            Vec::from_iter(records.map(|record| record.map(|record| joined(record.bytes())))),
-            expected
-        );
+        // `for_each` has loops of its own for the usual samples, which must also decode alike.
+        let (mut one_by_one, mut all_at_once) = (Vec::new(), Vec::new());
+        let seen =
+            |record: Record<'_>| (joined(record.bytes()), describe(record, attr.sample_type));
+        records.clone().for_each(|record| all_at_once.push(record.map(seen)));
+        for record in records {
+            one_by_one.push(record.map(seen));
+        }
+        assert_eq!(all_at_once, one_by_one);
+        let found = one_by_one.into_iter().map(|record| record.map(|(bytes, _)| bytes));
+        assert_eq!(Vec::from_iter(found), expected);
     }
     found != 0
 }

@@ -73,6 +73,21 @@ fn rings() {
 }
 
 #[test]
+fn rings_of_call_chains() {
+    const IP_AND_CALLCHAIN: u8 = 0x21;
+    // Some have a length that their number of frames does not fit.
+    let sample = (0..4u64, prop_oneof![5 => Just(0), 1 => Just(1)]).prop_map(|(frames, excess)| {
+        let words = 3 + frames + excess;
+        [9 | words << 51, 0x1000, frames].into_iter().chain(3..words)
+    });
+    let ring = (any::<u8>(), vec(sample, 0..6)).prop_map(|(cut, samples)| {
+        let words = samples.into_iter().flatten().flat_map(u64::to_ne_bytes);
+        [IP_AND_CALLCHAIN, cut].into_iter().chain(words).collect()
+    });
+    holds(ring_walk, ring);
+}
+
+#[test]
 fn pages() {
     holds(page_arithmetic, words_after(7));
 }

@@ -51,6 +51,7 @@ needs! {
     UserReads "counters readable from user space",
     NoUserReads "a PMU with user access off",
     UserClock "a clock offered to user space",
+    UnsteadyTimestamps "an x86 CPU that does not promise steady timestamps, with a vDSO that tells the time",
     Counters32 "an Arm PMU with only 32-bit counters",
     Counters64 "an Arm PMU with 64-bit counters",
     ExactCounts "an emulator whose counts are exact",
@@ -144,8 +145,16 @@ impl Need {
             }
             #[cfg(target_arch = "x86_64")]
             Self::RdpmcTraps => crate::emulator::rdpmc_faults(),
+            #[cfg(target_arch = "x86_64")]
+            Self::UnsteadyTimestamps => {
+                const INVARIANT_TSC: u32 = 1 << 8;
+                os::refuse_syscall(libc::SYS_clock_gettime, libc::EIO);
+                // It panics if it has to ask the kernel.
+                let _ = std::time::Instant::now();
+                std::arch::x86_64::__cpuid(0x8000_0007).edx & INVARIANT_TSC == 0
+            }
             #[cfg(not(target_arch = "x86_64"))]
-            Self::RdpmcTraps => false,
+            Self::RdpmcTraps | Self::UnsteadyTimestamps => false,
         }
     }
 }

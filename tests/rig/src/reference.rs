@@ -17,6 +17,11 @@ pub struct RawEvent {
 }
 
 impl RawEvent {
+    /// Its descriptor's number.
+    pub fn fd(&self) -> i32 {
+        self.file.as_raw_fd()
+    }
+
     /// Opens an event, after `adjust` has had its say.
     pub fn open(
         type_: u32,

@@ -13,7 +13,10 @@ pub fn draw(figures: &Figures) -> String {
         let Some((_, longest)) = figure.peers.last() else { continue };
         let unit = match row.name.rsplit_once('-') {
             Some((_, arch)) if !row.is_ratio() => format!("instructions on {arch}, emulated"),
-            _ => "times the floor".into(),
+            _ => format!(
+                "as a multiple of {}",
+                row.relative_to.unwrap_or_default().replace("floor", "the floor")
+            ),
         };
         y += LINE;
         shapes += &format!(

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`.
 
 mod chart;
+mod command;
 mod figures;
 mod of_c;
 mod rows;
@@ -15,7 +16,7 @@ pub use rows::check_limits;
 
 use crate::arch::Arch;
 use crate::build;
-use crate::guest::{ARM_EXACT, Boot, Guest, Plan, User, X86, X86_AMD};
+use crate::guest::{ARM_EXACT, Boot, Guest, Plan, User, X86, X86_AMD, X86_HYBRID};
 use crate::provision::cargo_for;
 use crate::shell::Run;
 
@@ -42,6 +43,8 @@ enum Part {
     Times,
     /// The preloaded library, on this machine
     Malloc,
+    /// The command beside perf, on this machine
+    Command,
     /// Cycles and nanoseconds from this machine's PMU
     Hardware,
     /// How time and memory grow
@@ -60,17 +63,21 @@ fn measure(part: Part) -> Result<String> {
     match part {
         Part::Instructions => {
             lines += &sizes()?;
-            for guest in [X86, ARM_EXACT] {
-                lines += &in_guest(guest, &program(guest.arch)?, "instructions")?;
-            }
+            lines += &in_guest(ARM_EXACT, &program(Arch::Aarch64)?, "instructions")?;
+            let x86 = program(Arch::X86_64)?;
+            let counted =
+                in_guest(X86_AMD, &x86, "counted")? + &in_guest(X86_HYBRID, &x86, "counted")?;
+            lines += &figures::reconcile(&counted, &in_guest(X86, &x86, "instructions")?)?;
         }
         Part::C => {
-            for guest in [X86_AMD, ARM_EXACT] {
+            // PAPI does not know the CPU of the other exact Arm guest.
+            for guest in [X86_AMD, Guest::named("arm-6.1-32bit").map_err(anyhow::Error::msg)?] {
                 lines += &in_guest(guest, &of_c::instructions(guest.arch)?, "")?;
             }
         }
         Part::Times => lines += &Command::new(program(Arch::HOST)?).arg("times").read()?,
         Part::Malloc => lines += &of_c::malloc_time()?,
+        Part::Command => lines += &command::measure()?,
         Part::Hardware => lines += &Command::new(program(Arch::HOST)?).arg("hardware").read()?,
         Part::Growth => {
             for feature in ["", "hundred", "thousand", "ten-thousand"] {
@@ -110,10 +117,29 @@ pub fn run(options: &Options) -> Result<()> {
     if options.json {
         println!("{:#}", figures.json());
     } else {
+        println!("{}\n", this_machine()?);
         print!("{}", figures.table());
     }
     options.chart.iter().try_for_each(|path| std::fs::write(path, chart::draw(&figures)))?;
     Ok(())
+}
+
+/// What someone who reads pasted figures needs to know.
+fn this_machine() -> Result<String> {
+    let about_cpu = Command::new("lscpu").env("LC_ALL", "C").read()?;
+    let field = |name: &str| {
+        about_cpu.lines().find_map(|line| Some(line.trim().strip_prefix(name)?.trim()))
+    };
+    let system = Command::new("uname").arg("-srm").read()?;
+    let rust = Command::new("rustc").arg("--version").read()?;
+    let host = field("Hypervisor vendor:")
+        .map_or("no hypervisor seen".into(), |name| format!("under {name}"));
+    Ok(format!(
+        "{}, {host}; {}; {}",
+        field("Model name:").unwrap_or("an unknown CPU"),
+        system.trim(),
+        rust.trim()
+    ))
 }
 
 /// In the format of the benchmark's own lines.

@@ -22,7 +22,7 @@ enum Export {
         name: String,
         prototype: String,
     },
-    /// One with `#[repr(C)]`, and its fields' names and declarations.
+    /// One with `#[repr(C)]` that is not opaque, and its fields' names and declarations.
     Structure {
         name: String,
         fields: Vec<(String, String)>,
@@ -135,7 +135,8 @@ fn export(item: Item) -> Result<Option<Export>> {
             }
         }
         Item::Struct(structure)
-            if structure.attrs.iter().any(|attribute| attribute.path().is_ident("repr")) =>
+            if structure.attrs.iter().any(|attribute| attribute.path().is_ident("repr"))
+                && structure.fields.iter().all(|field| is_public(&field.vis)) =>
         {
             let mut fields = Vec::new();
             for field in &structure.fields {

@@ -222,8 +222,9 @@ impl Cutter<'_> {
     fn link_shared(&self, name: &str, exported: &str, inputs: &[&str]) -> Result<()> {
         fs::write(self.directory.join("exports"), format!("{{ global: {exported}; local: *; }};"))?;
         // Binding a function at its first call takes kilobytes of stack, and could come inside `malloc`.
+        // Unloading would lose the totals, and leak the descriptors of the threads that are attached.
         let options = format!(
-            "-Wl,-soname={name},--version-script=exports,-z,now,-z,relro,-z,defs,-Bsymbolic"
+            "-Wl,-soname={name},--version-script=exports,-z,now,-z,relro,-z,defs,-z,nodelete,-Bsymbolic"
         );
         self.compiler()?
             .args(["-shared", "-pthread", &options, "-o", name])

@@ -75,15 +75,17 @@ pub const X86_AMD: Guest = Guest {
     ..X86
 };
 
+/// An Alder Lake: CPU 0 is a big core, and CPU 1 a small one.
+pub const X86_HYBRID: Guest = Guest {
+    name: "x86-hybrid",
+    cpu: "max,la57=off,vendor=GenuineIntel,family=6,model=151,level=26",
+    offers: "Pmu Instructions UserReads ExactCounts X86Model TwoCpus IntelHybrid TopDown Perf",
+    ..X86_AMD
+};
+
 /// The slowest first, since they run side by side.
 pub const GUESTS: [Guest; 9] = [
-    // An Alder Lake: CPU 0 is a big core, and CPU 1 a small one.
-    Guest {
-        name: "x86-hybrid",
-        cpu: "max,la57=off,vendor=GenuineIntel,family=6,model=151,level=26",
-        offers: "Pmu Instructions UserReads ExactCounts X86Model TwoCpus IntelHybrid TopDown Perf",
-        ..X86_AMD
-    },
+    X86_HYBRID,
     // An Ice Lake.
     Guest {
         name: "x86-intel",

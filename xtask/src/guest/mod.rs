@@ -7,4 +7,4 @@ mod machines;
 
 pub use boot::{Boot, Session};
 pub use image::{Plan, User};
-pub use machines::{ARM_EXACT, GUESTS, Guest, Qemu, X86, X86_AMD};
+pub use machines::{ARM_EXACT, GUESTS, Guest, Qemu, X86, X86_AMD, X86_HYBRID};

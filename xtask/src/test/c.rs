@@ -32,6 +32,17 @@ pub fn run(report: &mut Report, depth: Depth) -> Result<()> {
             });
         }
     }
+    report.check(PLACE, "a jump past a scope does not compile", || {
+        let why = installed
+            .compiler()?
+            .arg("-fsyntax-only")
+            .arg(source("jump.c"))
+            .read()
+            .err()
+            .context("it compiles")?;
+        ensure!(why.to_string().contains("jump"), "{why}");
+        Ok(())
+    });
     report.check(PLACE, "no libc", || run_alone(&installed.without_libc()?));
     report.check(PLACE, "beside another Rust library", || beside_rust(&installed));
     super::preload::run(report, &installed, depth);
@@ -69,7 +80,7 @@ fn agrees_with_the_rust(installed: &Installed) -> Result<()> {
     let unknown: Vec<&str> = called
         .filter(|name| {
             name.starts_with("bareperf_")
-                && *name != "bareperf_callback"
+                && !["bareperf_callback", "bareperf_guard_end_"].contains(name)
                 && !assertions.contains(&format!("&{name},"))
         })
         .collect();
@@ -107,6 +118,7 @@ fn is_clean(installed: &Installed, compiler: &Path) -> Result<()> {
             compile.args(language).args(STRICT).args([
                 switch,
                 "-Wshadow",
+                "-Wvla",
                 "-Wconversion",
                 "-O2",
                 "-c",
@@ -122,6 +134,7 @@ fn is_clean(installed: &Installed, compiler: &Path) -> Result<()> {
             let has_traces = bytes.windows(8).any(|window| window == b"VANISHES")
                 || object::File::parse(&*bytes)?.symbols().any(|symbol| {
                     symbol.is_undefined()
+                        && !symbol.is_weak()
                         && symbol.name().is_ok_and(|name| name.starts_with("bareperf"))
                 });
             ensure!(has_traces == switch.starts_with("-U"), "{switch} makes no difference");

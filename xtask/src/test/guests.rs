@@ -16,6 +16,7 @@ use crate::guest::{ARM_EXACT, Boot, Guest, Plan, Qemu, Session, User, X86, X86_A
 const AS_ROOT: &str = "root";
 const AS_USER: &str = "ordinary user";
 const BENCHMARK: &str = "instruction counts";
+const DRIVER_BENCHMARK: &str = "instruction counts under the driver";
 const C_BENCHMARK: &str = "instruction counts of C";
 
 pub fn run(report: &mut Report, guests: &[Guest], selection: Selection<'_>) {
@@ -87,6 +88,8 @@ fn plan(boot: &Boot, guest: &Guest, selection: Selection<'_>, skipped: &[&str]) 
         }
         if guest.name == X86_AMD.name {
             plan.run(C_BENCHMARK, User::Root, &installed.build("instructions", &[])?, &[]);
+            let benchmark = build::example(guest.arch, "bareperf-bench")?;
+            plan.run(DRIVER_BENCHMARK, User::Root, &benchmark, &["counted".into()]);
         }
     }
     if selection.filter.is_none() && [ARM_EXACT.name, X86.name].contains(&guest.name) {
@@ -94,6 +97,10 @@ fn plan(boot: &Boot, guest: &Guest, selection: Selection<'_>, skipped: &[&str]) 
         plan.run(BENCHMARK, User::Root, &benchmark, &["instructions".into()]);
     }
     Ok(plan)
+}
+
+fn needs_the_x86_driver(row: &str) -> bool {
+    row.starts_with("c-") || row.contains("kernel-clock")
 }
 
 fn record(report: &mut Report, &Guest { name: guest, arch, .. }: &Guest, session: Result<Session>) {
@@ -109,15 +116,16 @@ fn record(report: &mut Report, &Guest { name: guest, arch, .. }: &Guest, session
                     let figures = Figures::parse(&(bench::sizes()? + &transcript.text));
                     bench::check_limits(&figures, |row| {
                         let is_of_no_cpu = !Arch::ALL.iter().any(|arch| row.ends_with(arch.name()));
-                        (row.ends_with(arch.name()) || is_of_no_cpu) && !row.starts_with("c-")
+                        (row.ends_with(arch.name()) || is_of_no_cpu) && !needs_the_x86_driver(row)
                     })
                 })
             }
-            C_BENCHMARK if transcript.success => {
-                report.check(&format!("{guest}, {AS_ROOT}"), C_BENCHMARK, || {
-                    bench::check_limits(&Figures::parse(&transcript.text), |row| {
-                        row.starts_with("c-")
-                    })
+            C_BENCHMARK | DRIVER_BENCHMARK if transcript.success => {
+                report.check(&format!("{guest}, {AS_ROOT}"), label, || {
+                    let is_its_row = |row: &str| {
+                        needs_the_x86_driver(row) && row.starts_with("c-") == (label == C_BENCHMARK)
+                    };
+                    bench::check_limits(&Figures::parse(&transcript.text), is_its_row)
                 })
             }
             _ => report.add_command(&format!("{guest}, {AS_USER}"), label, transcript),

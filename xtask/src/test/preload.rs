@@ -118,6 +118,8 @@ fn known_calls(installed: &Installed, preload: &Path, one_in: &str) -> Result<()
             "the tag of {name} is not its size"
         );
     }
+    let largest = row_in(&file, "scopes", "malloc[>16M]")?;
+    ensure!(largest["calls"] == 2 && largest["bytes"] == 32 << 20, "{largest}");
     // The C library frees a little for each thread.
     let frees = row_in(&file, "scopes", "free")?["calls"].as_u64().unwrap_or(0);
     ensure!((5 * ROUNDS..5 * ROUNDS + 40).contains(&frees), "{frees} calls of free");

@@ -153,6 +153,17 @@ impl Layout {
         (self.later == 0).then(|| header(RecordKind::SAMPLE, 0, self.fixed_words.wrapping_mul(8)))
     }
 
+    #[inline]
+    pub(super) fn has_callchain_alone(&self) -> bool {
+        self.later == CALLCHAIN_ALONE
+    }
+
+    /// The header and the fixed fields.
+    #[inline]
+    pub(super) fn fixed_words(&self) -> usize {
+        self.fixed_words.into()
+    }
+
     /// Why the fields do not fill the sample exactly, if they do not.
     #[inline(always)]
     pub(super) fn misfit(&self, sample: Words<'_>) -> Option<DecodeError> {

@@ -63,26 +63,89 @@ impl<'a> Records<'a> {
     }
 }
 
+impl<'a> Records<'a> {
+    /// [`fold`](Iterator::fold), which leaves `self` to tell how far it came.
+    ///
+    /// Most records are samples of one of two usual layouts, in one piece. Each sort has a loop with its own copy
+    /// of `visit`, in which the compiler knows all that.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn fold_in_place<B>(
+        &mut self,
+        mut state: B,
+        mut visit: impl FnMut(B, Result<Record<'a>, DecodeError>) -> B,
+    ) -> B {
+        loop {
+            if let [layout] = self.layouts {
+                if layout.plain_header().is_some() {
+                    while let Some(sample) = self.next_plain_sample(layout) {
+                        state = visit(state, Ok(sample));
+                    }
+                } else if layout.has_callchain_alone() {
+                    while let Some(sample) = self.next_sample_with_callchain(layout) {
+                        state = visit(state, Ok(sample));
+                    }
+                }
+            }
+            let Some(other) = self.next() else { return state };
+            state = visit(state, other);
+        }
+    }
+
+    /// Its size is known beforehand, so the next record's address waits for no load.
+    #[inline(always)]
+    fn next_plain_sample(&mut self, layout: &'a Layout) -> Option<Record<'a>> {
+        self.take_sample(layout, size_in_bytes(self.plain_header) / 8, self.plain_header)
+    }
+
+    #[inline(always)]
+    fn next_sample_with_callchain(&mut self, layout: &'a Layout) -> Option<Record<'a>> {
+        let header = u64::from_ne_bytes(*self.rest.head.first()?);
+        let words = size_in_bytes(header) / 8;
+        let frames = u64::from_ne_bytes(*self.rest.head.get(layout.fixed_words())?);
+        if words.checked_sub(layout.fixed_words() + 1)? as u64 != frames {
+            return None;
+        }
+        self.take_sample(
+            layout,
+            words,
+            super::header::header(RecordKind::SAMPLE, 0, 8 * words as u16),
+        )
+    }
+
+    /// The next record, if it has this header but for its `misc`, and so this many words.
+    #[inline(always)]
+    fn take_sample(
+        &mut self,
+        layout: &'a Layout,
+        words: usize,
+        expected: u64,
+    ) -> Option<Record<'a>> {
+        let (head, rest) = self.rest.head.split_at_checked(words)?;
+        let header = u64::from_ne_bytes(*head.first()?);
+        if header & !MISC_BITS != expected {
+            return None;
+        }
+        self.rest.head = rest;
+        Some(Record { header, words: Words { head, tail: &[] }, layout, is_checked_sample: true })
+    }
+}
+
 impl<'a> Iterator for Records<'a> {
     type Item = Result<Record<'a>, DecodeError>;
 
     #[inline(always)]
+    fn fold<B, F: FnMut(B, Self::Item) -> B>(mut self, state: B, visit: F) -> B {
+        self.fold_in_place(state, visit)
+    }
+
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        let header = self.rest.get(0)?;
-        // Its size is then known beforehand, so the next record's address waits for no load.
-        if header & !MISC_BITS == self.plain_header
-            && let Some((head, rest)) =
-                self.rest.head.split_at_checked(size_in_bytes(self.plain_header) / 8)
-            && let Some(layout) = self.layouts.first()
+        if let Some(sample) = self.layouts.first().and_then(|layout| self.next_plain_sample(layout))
         {
-            self.rest.head = rest;
-            return Some(Ok(Record {
-                header,
-                words: Words { head, tail: &[] },
-                layout,
-                is_checked_sample: true,
-            }));
+            return Some(Ok(sample));
         }
+        let header = self.rest.get(0)?;
         let size = size_in_bytes(header);
         let is_possible = size != 0 && size.is_multiple_of(8);
         let words = match self.rest.head.split_at_checked(size / 8) {

@@ -27,11 +27,14 @@ type Distances = [Distance; CounterPages::SLOTS];
 
 #[repr(C)]
 struct Directory {
-    zeros: Page,
+    /// As much of a page as any read looks at. That keeps the next table within reach of Arm's `ldp`.
+    zeros: [u64; 16],
     /// The pages that passed the checks for the fast reads.
     armed: Distances,
     /// On a hybrid CPU, for each event that passed them: its first page, and from there its second.
     paired: Distances,
+    /// The pages that would pass them, but for registers of 64 bits.
+    wide: Distances,
     /// Every page.
     mapped: Distances,
     in_opening_process: AtomicBool,
@@ -39,9 +42,12 @@ struct Directory {
 }
 
 const ARMED: usize = core::mem::offset_of!(Directory, armed);
+const WIDE: usize = core::mem::offset_of!(Directory, wide);
 const PAIRED: usize = core::mem::offset_of!(Directory, paired);
 const HARMLESS_GAP: usize = core::mem::offset_of!(Directory, harmless_gap);
 
+static_assertions::const_assert!(core::mem::offset_of!(Page, time_mask) + 8 <= ARMED);
+static_assertions::const_assert!(size_of::<Page>() <= size_of::<Directory>());
 static_assertions::const_assert!(size_of::<Directory>() <= arch::MIN_PAGE_SIZE);
 
 /// The mapped pages of events on the calling thread, each in a numbered slot.
@@ -78,6 +84,24 @@ impl PagesView {
         }
         // SAFETY: the table is long enough, and `arm` puts only checked pages in it.
         unsafe { arch::read_counts::<ARMED, N>(self.0) }
+    }
+
+    /// The same for the first pairs on a hybrid CPU.
+    ///
+    /// # Safety
+    /// The pages must not have been dropped.
+    #[inline(always)]
+    #[must_use]
+    pub unsafe fn read_hybrid_counts<const N: usize>(self) -> Option<[u64; N]> {
+        let mut counts = [0; N];
+        for (pair, count) in counts.iter_mut().enumerate() {
+            if pair >= CounterPages::SLOTS / 2 {
+                return None;
+            }
+            // SAFETY: the table has that pair, and `arm_pair` puts only checked pages in it.
+            *count = unsafe { arch::read_hybrid_count::<PAIRED, HARMLESS_GAP>(self.0, pair) }?;
+        }
+        Some(counts)
     }
 }
 
@@ -128,6 +152,10 @@ impl CounterPages {
         if Self::page_at(base, distance).suits_fast_reads() {
             // One store, and always of the same value, so a signal handler may do it too.
             self.set_distance(table!(base, armed), slot, distance);
+        } else if arch::WIDE
+            .is_some_and(|width| Self::page_at(base, distance).has_register_of(width))
+        {
+            self.set_distance(table!(base, wide), slot, distance);
         }
     }
 
@@ -183,6 +211,12 @@ impl CounterPages {
         self.distance(table!(self.base(), armed), slot) != 0
     }
 
+    /// Whether the hybrid reads use a pair.
+    #[must_use]
+    pub fn is_paired(&self, pair: usize) -> bool {
+        self.distance(table!(self.base(), paired), pair.saturating_mul(2)) != 0
+    }
+
     /// The counts of the first slots, or `None` if any of them needs a slower read.
     #[inline(always)]
     #[must_use]
@@ -200,6 +234,18 @@ impl CounterPages {
         }
         // SAFETY: the table has that slot, and `arm` puts only checked pages in it.
         unsafe { arch::read_count::<ARMED>(self.base().cast(), slot) }
+    }
+
+    /// The count of a slot whose register has the usual width or 64 bits, if any register has that many.
+    #[inline(always)]
+    #[must_use]
+    pub fn read_count_or_wide(&self, slot: usize) -> Option<u64> {
+        if arch::WIDE.is_none() || slot >= Self::SLOTS {
+            return None;
+        }
+        // SAFETY: the table has that slot, and `arm` puts only checked pages in it.
+        unsafe { arch::read_wide_count::<WIDE>(self.base().cast(), slot) }
+            .or_else(|| self.read_count(slot))
     }
 
     /// A way to these pages that borrows nothing.

@@ -69,8 +69,12 @@ impl LivePage {
 
     /// Whether any register that the event gets may be read, and has the usual width.
     pub(super) fn has_usual_register(self) -> bool {
+        self.has_register_of(arch::USUAL_WIDTH)
+    }
+
+    pub(super) fn has_register_of(self, width: u16) -> bool {
         load!(self, capabilities).contains(Capabilities::USER_RDPMC)
-            && load!(self, pmc_width) == arch::USUAL_WIDTH
+            && load!(self, pmc_width) == width
     }
 
     /// A read that takes nothing for granted.

@@ -7,6 +7,7 @@ use bareperf_linux::heap::{heap_sort, heapify, sift_down};
 use bareperf_linux::{Errno, MappedArc, MappedVec};
 
 use super::Report;
+use super::order::Order;
 use super::ordinals::ordinals;
 use crate::clock::Timebase;
 use crate::histogram::Summary;
@@ -49,6 +50,7 @@ pub(super) fn gather(reset: bool) -> Result<Report, Errno> {
     let scopes_hit = scopes.clone().filter(|listed| listed.reading.is_some()).count();
     report.scopes.reserve(scopes.clone().count())?;
     report.branches.reserve(report.sites.len() - scopes.count())?;
+    let mut order = Order::with_room(report.sites.len())?;
     let slices = shared.map_or(0, |shared| shared.store.slices());
     let timebase = shared.map_or(Timebase::NANOSECONDS, |shared| shared.clock.timebase());
     let mut details = MappedArc::new(Details::with_room(&shape, timebase, scopes_hit, slices)?)?;
@@ -89,8 +91,8 @@ pub(super) fn gather(reset: bool) -> Result<Report, Errno> {
     }
     report.details = Some(details);
     let place = |site: &'static Site| (site.file, site.line, site.key(), site.label);
-    heap_sort(&mut report.scopes, |scope| (Reverse(scope.time), place(scope.site)));
-    heap_sort(&mut report.branches, |branch| {
+    order.sort(&mut report.scopes, |scope| (Reverse(scope.time), place(scope.site)));
+    order.sort(&mut report.branches, |branch| {
         (Reverse(branch.taken.wrapping_add(branch.not_taken)), place(branch.site))
     });
     Ok(report)
@@ -109,9 +111,7 @@ fn list_sites(shared: Option<&'static Shared>, reset: bool) -> Result<MappedVec<
         }
         sites.push(Listed { id, site, reading })?;
     }
-    if !sites.is_sorted_by_key(|listed| listed.id) {
-        heap_sort(&mut sites, |listed| listed.id);
-    }
+    Order::with_room(sites.len())?.sort(&mut sites, |listed| listed.id);
     Ok(sites)
 }
 

@@ -7,6 +7,7 @@ mod escape;
 mod figures;
 mod gather;
 mod json;
+mod order;
 mod ordinals;
 mod prometheus;
 mod schema;

@@ -1,7 +1,8 @@
 //! Numbering the rows that nothing else tells apart.
 
-use bareperf_linux::heap::heap_sort;
 use bareperf_linux::{Errno, MappedVec};
+
+use super::order::Order;
 
 /// For each item, how many earlier ones have the same key. Unlike a position, this stays the same
 /// when other items come or go, so a metric keeps its labels.
@@ -9,11 +10,11 @@ pub(super) fn ordinals<'a, T, K: Ord>(
     items: &'a [T],
     key: impl Fn(&'a T) -> K,
 ) -> Result<MappedVec<usize>, Errno> {
-    let (mut order, mut ordinals) = (MappedVec::new(), MappedVec::new());
-    order.extend(0..items.len())?;
+    let mut ordinals = MappedVec::new();
     ordinals.extend(items.iter().map(|_| 0))?;
     let key_at = |position: &usize| items.get(*position).map(&key);
-    heap_sort(&mut order, |position| (key_at(position), *position));
+    let mut order = Order::with_room(items.len())?;
+    let order = order.of(items, &key);
     let mut ordinal = 0;
     for (before, position) in order.iter().zip(order.iter().skip(1)) {
         ordinal = if key_at(before) == key_at(position) { ordinal + 1 } else { 0 };

@@ -180,6 +180,10 @@ impl OpenGroup {
             // Enabling would clear an eviction, and hide the counts that it cost.
             self.add_to(&mut [])?;
         }
+        self.start_for_the_first_time()
+    }
+
+    pub(crate) fn start_for_the_first_time(&self) -> Result<(), Error> {
         self.switches()
             .try_for_each(EventFd::enable)
             .map_err(|errno| Error::os(Operation::Start, errno))

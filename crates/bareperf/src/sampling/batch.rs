@@ -5,7 +5,8 @@ use bareperf_linux::Ring;
 
 use crate::{DecodeError, Sampler};
 
-/// Unread records, from [`Sampler::drain`]. Iterate over `&mut batch`.
+/// Unread records, from [`Sampler::drain`]. Iterate over `&mut batch`. Where every nanosecond counts, use `fold` or
+/// `for_each` on its [`records`](Self::records), with a closure marked `#[inline(always)]`.
 ///
 /// Dropping the batch frees the records that were iterated over, all at once. The rest stay in the
 /// ring.
@@ -90,6 +91,11 @@ impl<'b> Iterator for BatchIter<'b> {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         self.records.next()
+    }
+
+    #[inline(always)]
+    fn fold<B, F: FnMut(B, Self::Item) -> B>(mut self, state: B, visit: F) -> B {
+        self.records.fold_in_place(state, visit)
     }
 }
 

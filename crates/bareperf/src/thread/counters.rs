@@ -105,7 +105,6 @@ impl<const N: usize> ThreadCounters<Fixed<N>> {
     /// ```
     ///
     /// The counters are as right and as fast as any, also after a fork and where reads need a system call.
-    /// Registers of an unusual width are read by that call too.
     ///
     /// # Errors
     /// As for `open`, but the message gives only the kernel's error number. Hardware events are
@@ -175,6 +174,51 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
         }))
     }
 
+    /// [`read_raw`](Self::read_raw) with nothing to fall back on. It never calls a function or the kernel, so the loop
+    /// around it keeps all its registers, and needs no stack.
+    ///
+    /// ```
+    /// use bareperf::{Event, ThreadCounters};
+    ///
+    /// let counters = ThreadCounters::open([Event::TASK_CLOCK])?;
+    /// // A software event has no register.
+    /// assert_eq!(counters.read_registers(), None);
+    /// # Ok::<(), bareperf::Error>(())
+    /// ```
+    ///
+    /// It gives `None` wherever `read_raw` would take a slower way or give an error. That includes the rare read that a
+    /// context switch falls into, so drop that sample or call `read_raw`.
+    #[inline(always)]
+    pub fn read_registers(&self) -> Option<S::Each<u64>> {
+        F::fence();
+        let counts = match self.read_quickly() {
+            Some(counts) => counts,
+            None => self.read_hybrid()?,
+        };
+        F::fence();
+        Some(counts)
+    }
+
+    /// The same, with the nanoseconds that the thread has run since the open. It also needs a clock from the kernel, which
+    /// [`timed_read_path`](Self::timed_read_path) tells of.
+    #[inline(always)]
+    pub fn read_registers_timed(&self) -> Option<(S::Each<u64>, Times)> {
+        let pages = &self.backing.registers.pages;
+        let mut counts = S::map(&self.events, |_| 0);
+        let (first, others) = counts.as_mut().split_first_mut()?;
+        let times;
+        F::fence();
+        (*first, times) = match pages.read_timed(0) {
+            Some(timed) => timed,
+            None => pages.read_hybrid_timed(0)?,
+        };
+        for (slot, count) in (1..MAX_EVENTS).zip(others) {
+            *count = pages.read_count(slot).or_else(|| pages.read_hybrid_count(slot))?;
+        }
+        F::fence();
+        Some((counts, times))
+    }
+
     /// Runs `work`, and returns its result with what it cost.
     ///
     /// The compiler cannot move the work out of the region, unless its inputs are constants; pass
@@ -239,10 +283,7 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
     #[doc(hidden)]
     #[inline]
     pub fn read_into(&self, counts: &mut [u64]) -> Result<(), Error> {
-        let pages = &self.backing.registers.pages;
-        if fill(counts, |slot| pages.read_count(slot))
-            || fill(counts, |slot| pages.read_hybrid_count(slot))
-        {
+        if self.ask_the_kernel(counts) || self.read_registers_into(counts) {
             return Ok(());
         }
         let Some(reader) = self.backing.reader() else { return self.read_lean_into(counts) };
@@ -251,6 +292,39 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
                 *count = raw;
             }
         })
+    }
+
+    /// The same for [`read_registers`](Self::read_registers).
+    #[doc(hidden)]
+    #[inline]
+    pub fn read_registers_into(&self, counts: &mut [u64]) -> bool {
+        let pages = &self.backing.registers.pages;
+        fill(counts, |slot| pages.read_count(slot))
+            || fill(counts, |slot| pages.read_hybrid_count(slot))
+    }
+
+    /// For probes: whether every read is one `read(2)` of the whole group.
+    #[doc(hidden)]
+    pub fn always_asks_the_kernel(&self) -> bool {
+        self.backing.reader().is_some_and(Reader::always_asks_the_kernel)
+    }
+
+    /// For probes: that call, made in line, since each return after it is mispredicted. False if it takes
+    /// [`read_into`](Self::read_into).
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn ask_the_kernel(&self, counts: &mut [u64]) -> bool {
+        self.backing.reader().is_some_and(
+            #[inline(always)]
+            |reader| reader.ask_the_kernel(counts),
+        )
+    }
+
+    /// For probes: the hybrid read, if an undisturbed read takes it.
+    #[doc(hidden)]
+    pub fn hybrid_pages(&self) -> Option<PagesView> {
+        let pages = &self.backing.registers.pages;
+        (0..self.events.as_ref().len()).all(|slot| pages.is_paired(slot)).then(|| pages.view())
     }
 
     /// For probes: how many descriptors these counters hold.
@@ -318,7 +392,9 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
 
     rarely_called! {
         fn read_raw_slowly(&self) -> Result<S::Each<u64>, Error> {
-            if Self::IS_SHORT {
+            if let Some(counts) = self.each(0, |slot| self.backing.registers.pages.read_count_or_wide(slot)) {
+                return Ok(counts);
+            } else if Self::IS_SHORT {
                 return self.read_raw_in_any_way();
             }
             match self.read_hybrid() {

@@ -56,6 +56,17 @@ impl Reader {
         self.group.descriptors_held()
     }
 
+    #[inline(always)]
+    pub(super) fn always_asks_the_kernel(&self) -> bool {
+        self.obstacle.is_some() && !self.must_check_whole
+    }
+
+    /// False if registers may serve, or the read is anything but the usual one.
+    #[inline(always)]
+    pub(super) fn ask_the_kernel(&self, counts: &mut [u64]) -> bool {
+        self.always_asks_the_kernel() && self.group.read_quickly(counts).is_some()
+    }
+
     /// Calls `store` with each event's position in the group, count and times. It may be called
     /// again for the same event, and then the last call holds.
     #[inline]

@@ -69,7 +69,9 @@ impl Registers {
                 .try_for_each(|(descriptor, slot)| unsafe { self.pages.map(slot, descriptor.fd) });
             obstacle = mapped.err().map(|_| Fallback::NotMapped);
         }
-        group.start().map_err(|error| error.blaming(members.start, &plan.event(members.start)))?;
+        group
+            .start_for_the_first_time()
+            .map_err(|error| error.blaming(members.start, &plan.event(members.start)))?;
         if obstacle.is_none() && self.mix == Some(CoreMix::IntelHybrid) && group.parts() <= 2 {
             for slot in members.clone() {
                 let other_part = (group.parts() == 2).then_some(slot + group.width());

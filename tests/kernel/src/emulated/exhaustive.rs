@@ -15,7 +15,8 @@ fn assert_always_right(outcome: Exploration) {
         outcome.schedules,
         outcome.wrong[0]
     );
-    assert!(outcome.schedules > 9 * outcome.instructions * outcome.instructions / 2);
+    // There are nine kinds of pair. A read that gives up after the first interruption leaves fewer places for the second.
+    assert!(outcome.schedules > 3 * outcome.instructions * outcome.instructions, "{outcome:?}");
 }
 
 fn raw_reads<const N: usize>(config: Config, first_reads: bool, events: [Event; N]) {
@@ -65,7 +66,40 @@ fn lies_between<const N: usize>(counts: &[u64; N], moments: &[Moment]) -> bool {
     (0..N).all(|event| (first.counts[event]..=last.counts[event]).contains(&counts[event]))
 }
 
+/// It may give nothing only if something happened meanwhile.
+fn is_true_or_disturbed<T>(
+    is_true: impl Fn(&T, &[Moment]) -> bool,
+) -> impl Fn(&Option<T>, &[Moment]) -> bool {
+    move |read, moments| read.as_ref().map_or(moments.len() > 1, |read| is_true(read, moments))
+}
+
 tests! {
+    #[needs(RdpmcTraps, Optimised)]
+    fn reads_with_nothing_to_fall_back_on() {
+        install(Config::default());
+        let open = || ThreadCounters::open(TWO).unwrap();
+        assert_eq!(open().read_registers().map(|counts| counts.len()), Some(2));
+        assert_always_right(explore(false, open, ThreadCounters::read_registers, is_true_or_disturbed(was_true)));
+    }
+
+    #[needs(Thorough, RdpmcTraps, Optimised)]
+    fn timed_reads_with_nothing_to_fall_back_on() {
+        install(Config::default());
+        let open = || ThreadCounters::open(ONE).unwrap();
+        assert!(open().read_registers_timed().is_some());
+        let is_true = |(counts, times): &([u64; 1], Times), moments: &[Moment]| {
+            was_true(counts, moments) && times.enabled == times.running && moments.iter().any(|moment| moment.running == times.running)
+        };
+        assert_always_right(explore(false, open, ThreadCounters::read_registers_timed, is_true_or_disturbed(is_true)));
+    }
+
+    #[needs(Thorough, RdpmcTraps, Optimised)]
+    fn reads_with_nothing_to_fall_back_on_on_a_hybrid() {
+        let open = on_a_hybrid(ONE, 48);
+        assert!(open().read_registers().is_some());
+        assert_always_right(explore(false, open, ThreadCounters::read_registers, is_true_or_disturbed(lies_between)));
+    }
+
     #[needs(RdpmcTraps, Optimised)]
     fn first_raw_reads() {
         raw_reads(Config::default(), true, ONE);

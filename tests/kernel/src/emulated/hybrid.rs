@@ -60,11 +60,32 @@ tests! {
     }
 
     #[needs(RdpmcTraps)]
+    fn a_scope_adds_up_both_kinds_of_core() {
+        hybrid(Cores::IntelHybrid);
+        bareperf_probe::Probes::options().events(&TWO).histograms().set_up().unwrap();
+        let recorder = bareperf_probe::Recorder::attach().unwrap();
+        let reads = machine(|machine| machine.syscall_reads);
+        let call = || {
+            bareperf_probe::scope!(in recorder.handle(), "on both");
+            work_on_both();
+        };
+        call();
+        assert_eq!(machine(|machine| machine.syscall_reads), reads);
+        // Later moves put an event on a register that the small core lacks, which takes the slow way.
+        call();
+        call();
+        let totals = crate::probes::scope_in(&bareperf_probe::Report::take().unwrap(), "on both");
+        assert_eq!(totals.events(), [Value::Exact(2400), Value::Exact(3600)]);
+        assert_eq!(totals.event_histogram(0).map(|all| (all.count(), all.max())), Some((3, 800)));
+    }
+
+    #[needs(RdpmcTraps)]
     fn a_register_that_the_small_core_lacks_is_not_read() {
         install(Config { cores: Cores::IntelHybrid, index: Some(7), ..Config::default() });
         let counters = ThreadCounters::open(ONE).unwrap();
         assert_eq!(counters.measure(work_on_both).unwrap().1, [800]);
         assert_eq!(counters.read_path(), ReadPath::Syscall(Fallback::UnsafeRegister));
+        assert_eq!((counters.read_registers(), counters.read_registers_timed()), (None, None));
         assert_eq!(machine(|machine| machine.rdpmc_calls), 0);
     }
 
@@ -73,6 +94,7 @@ tests! {
         hybrid(Cores::IntelHybrid);
         let counters = ThreadCounters::open(ONE).unwrap();
         machine(|machine| (machine.migrate(), machine.evict(), machine.work(1000), machine.migrate()));
+        assert_eq!((counters.read_registers(), counters.read_registers_timed()), (None, None));
         assert_error(counters.read_raw(), ErrorKind::NoCounter, "pinned");
     }
 

@@ -64,4 +64,22 @@ tests! {
         os::forbid_syscall(libc::SYS_clock_gettime);
         bareperf_probe::scope!(in recorder.handle());
     }
+
+    #[needs(RdpmcTraps, UnsteadyTimestamps)]
+    fn probes_by_the_kernels_clock_make_no_system_call() {
+        install(Config { clock_source: "kvm-clock", clock: false, ..Config::default() });
+        bareperf_probe::set_up(&TWO).unwrap();
+        let recorder = bareperf_probe::Recorder::attach().unwrap();
+        os::forbid_syscall(libc::SYS_clock_gettime);
+        let around = std::time::Instant::now();
+        {
+            bareperf_probe::scope!(in recorder.handle(), "by the vDSO");
+            machine(|machine| machine.work(100));
+            std::thread::sleep(std::time::Duration::from_millis(2));
+        }
+        let around = around.elapsed();
+        let totals = crate::probes::scope_in(&bareperf_probe::Report::take().unwrap(), "by the vDSO");
+        assert_eq!(totals.events(), [Value::Exact(200), Value::Exact(300)]);
+        assert!(totals.time.as_millis() >= 2 && totals.time <= around, "{totals:?}");
+    }
 }

@@ -50,6 +50,7 @@ tests! {
     fn without_a_clock_only_timed_reads_fall_back() {
         let (counters, calls) = region(Config { clock: false, ..Config::default() });
         assert_eq!((calls, counters.timed_read_path()), ((2, 0), ReadPath::Syscall(Fallback::NoClock)));
+        assert_eq!((counters.read_registers(), counters.read_registers_timed()), (counters.read_raw().ok(), None));
         let running = counters.read().unwrap()[0].time_running();
         assert_eq!(running.as_nanos(), machine(|machine| machine.now().running).into());
     }
@@ -58,6 +59,7 @@ tests! {
     fn an_eviction_is_an_error_and_not_the_frozen_offset() {
         let (counters, _) = region(Config::default());
         machine(|machine| machine.evict());
+        assert_eq!((counters.read_registers(), counters.read_registers_timed()), (None, None));
         assert_error(counters.read_raw(), ErrorKind::NoCounter, "cycles: pinned");
     }
 

@@ -33,7 +33,7 @@ fn peak_memory_kib() -> f64 {
 }
 
 tests! {
-    #[needs(Perf, Thorough)]
+    #[needs(Thorough, Perf)]
     fn perf_and_the_folded_stacks_agree_on_two_functions() {
         let _directory = in_empty_directory();
         let profiler = Profiler::options().perf_data("perf.data").start().unwrap();

@@ -6,9 +6,10 @@ use std::sync::Barrier;
 use std::time::Instant;
 
 use bareperf::Event;
-use bareperf_bench::timing::{Contender, median, race};
+use bareperf_bench::timing::{Contender, Stopwatch, median, race};
 use bareperf_bench::{Result, Role, report};
-use bareperf_probe::{Format, Probes, Report, Site, attach_thread, scope, set_up};
+use bareperf_probe::{Format, Probes, Report, ScopeTotals, Site, attach_thread, scope, set_up};
+use bareperf_rig::workload::page_size;
 
 const EVENTS: [Event; 2] = [Event::TASK_CLOCK, Event::PAGE_FAULTS.user()];
 
@@ -134,6 +135,26 @@ fn main() -> Result {
     set_up(&[])?;
     attach_thread()?;
     race(&format!("scope-sites-{sites}"), &mut [Contender::calling(Role::Ours, empty_scope)]);
+    if sites == 10_000 {
+        let round =
+            |work: fn() -> usize| move |stopwatch: Stopwatch<'_>| stopwatch(&mut || work() as u64);
+        let take = || black_box(Report::take().expect("a report")).scopes().len();
+        // It only fills as much fresh memory as the rows take.
+        let fill = || {
+            let rows = Site::all().len();
+            bareperf_rig::workload::touch_pages(
+                (rows * size_of::<ScopeTotals>() / page_size()) as u64,
+            );
+            rows
+        };
+        race(
+            "report-time",
+            &mut [
+                Contender::new(Role::Ours, round(take)),
+                Contender::new(Role::Floor, round(fill)),
+            ],
+        );
+    }
     let take_and_write = |_| {
         let begin = Instant::now();
         black_box(Report::take().expect("a report").display(Format::Json).to_string());
