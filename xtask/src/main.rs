@@ -7,6 +7,7 @@ mod bench;
 mod build;
 mod c;
 mod fuzz;
+mod gate;
 mod guest;
 mod provision;
 mod shell;
@@ -30,6 +31,8 @@ enum Task {
     Guest(guest::example::Options),
     /// Measure each read, probe and drain, beside its floor and its peers
     Bench(bench::Options),
+    /// Hold some instruction counts to their baseline, with the benchmark harness
+    Gate(gate::Options),
     /// Build and install the libraries and the header for C and C++
     C(c::Options),
     /// Compare glibc, jemalloc and mimalloc on a program
@@ -45,6 +48,7 @@ fn main() -> Result<()> {
         Task::Test(options) => test::run(&options),
         Task::Guest(options) => guest::example::run(&options),
         Task::Bench(options) => bench::run(&options),
+        Task::Gate(options) => gate::run(&options),
         Task::C(options) => c::run(&options),
         Task::Allocators(options) => allocators::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),

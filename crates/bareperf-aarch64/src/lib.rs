@@ -8,6 +8,7 @@
 #![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod fast_read;
+mod known_loop;
 mod one_thread;
 mod register;
 mod stack;
@@ -18,6 +19,7 @@ use aarch64_cpu::registers::{CNTVCT_EL0, Readable};
 pub use fast_read::{
     read_count, read_counts, read_hybrid_count, read_hybrid_timed, read_timed, read_wide_count,
 };
+pub use known_loop::{INSTRUCTIONS_PER_TURN, run_known_loop};
 pub use one_thread::{add_from_one_thread, count_down, replace_from_one_thread, word_holds};
 pub use register::Register;
 pub use stack::call_on_stack;
@@ -36,6 +38,9 @@ pub const USER_READ_CONFIG1: u64 = 1 << 1;
 
 /// Whether the timestamp counter can have fewer than 64 bits.
 pub const SHORT_TIMESTAMP: bool = true;
+
+/// Raw events that count interrupts on some CPU: `EXC_IRQ`.
+pub const INTERRUPT_EVENTS: &[u64] = &[0x86];
 
 /// The smallest page size.
 pub const MIN_PAGE_SIZE: usize = 4096;

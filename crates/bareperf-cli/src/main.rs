@@ -1,8 +1,8 @@
 //! The `bareperf` command.
 
 mod catalog;
-mod defined_probes;
-mod detached;
+mod compare;
+mod counting;
 mod doctor;
 mod explain;
 mod expression;
@@ -13,10 +13,10 @@ mod sys;
 mod text;
 mod watched;
 
-use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use bareperf_bench::results::{bad_input, status_after, unless_reader_left};
 use clap::Parser;
 
 /// Linux performance counters
@@ -33,34 +33,8 @@ enum Command {
     Stat(Box<stat::Options>),
     /// Sample a command or a process, and show its hottest functions
     Record(Box<record::Options>),
-}
-
-/// A mistake in what the user gave, which ends the command with status 2.
-#[derive(Debug)]
-struct BadInput(String);
-
-impl std::fmt::Display for BadInput {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for BadInput {}
-
-fn bad_input(message: impl ToString) -> anyhow::Error {
-    BadInput(message.to_string()).into()
-}
-
-fn status_after(error: &anyhow::Error) -> u8 {
-    if error.is::<BadInput>() { 2 } else { 1 }
-}
-
-/// A reader such as `head` may leave once it has seen enough, which is no failure.
-fn unless_reader_left(written: Result<()>) -> Result<()> {
-    written.or_else(|error| match error.downcast_ref::<std::io::Error>() {
-        Some(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
-        _ => Err(error),
-    })
+    /// Compare commands with each other or with a baseline, and fail on a regression
+    Compare(Box<compare::Options>),
 }
 
 fn main() -> ExitCode {
@@ -72,6 +46,7 @@ fn main() -> ExitCode {
         Command::Explain(options) => printed(explain::run(&options, out)),
         Command::Stat(options) => stat::run(*options),
         Command::Record(options) => record::run(&options),
+        Command::Compare(options) => compare::run(&options),
     };
     result.unwrap_or_else(|error| {
         text::tell(format_args!("bareperf: {error:#}\n"));

@@ -5,8 +5,8 @@
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -120,6 +120,18 @@ impl Supervisor {
             from_terminal: signal == libc::SIGINT && info.si_code == libc::SI_KERNEL,
         })
     }
+}
+
+/// If the child has ended, its status and the most bytes that it, or any child that it waited for, had in memory.
+pub fn reap(child: &mut Child) -> io::Result<Option<(ExitStatus, u64)>> {
+    let mut status = 0;
+    // SAFETY: all zeros is a valid `rusage`, and the call fills that and the status.
+    let (found, usage) = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::wait4(child.id().cast_signed(), &mut status, libc::WNOHANG, &mut usage), usage)
+    };
+    check(found)?;
+    Ok((found != 0).then(|| (ExitStatus::from_raw(status), usage.ru_maxrss.unsigned_abs() * 1024)))
 }
 
 /// The CPU time of all the children that have been waited for.

@@ -18,7 +18,7 @@ const POLL: Duration = Duration::from_millis(20);
 // A shell's conventions.
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
-const KILLED: u8 = 128;
+pub const KILLED: u8 = 128;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Ending {

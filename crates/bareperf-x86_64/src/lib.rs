@@ -11,6 +11,7 @@
 mod fast_read;
 mod hybrid_read;
 mod instructions;
+mod known_loop;
 mod one_thread;
 mod stack;
 mod thread_local;
@@ -18,6 +19,7 @@ mod thread_local;
 pub use fast_read::{read_count, read_counts, read_timed, read_wide_count};
 pub use hybrid_read::{read_hybrid_count, read_hybrid_timed};
 pub use instructions::{Register, fence, timestamp};
+pub use known_loop::{INSTRUCTIONS_PER_TURN, run_known_loop};
 pub use one_thread::{add_from_one_thread, count_down, replace_from_one_thread, word_holds};
 pub use stack::call_on_stack;
 
@@ -32,6 +34,9 @@ pub const USER_READ_CONFIG1: u64 = 0;
 
 /// Whether the timestamp counter can have fewer than 64 bits.
 pub const SHORT_TIMESTAMP: bool = false;
+
+/// Raw events that count interrupts on some CPU: Intel's, Zen's, and that of older AMD cores.
+pub const INTERRUPT_EVENTS: &[u64] = &[0x01cb, 0x002c, 0x00cf];
 
 /// The smallest page size.
 pub const MIN_PAGE_SIZE: usize = 4096;

@@ -15,6 +15,8 @@
 //! |---|---|
 //! | Measure code on this thread, in about twenty instructions a read | [`ThreadCounters`] |
 //! | Run a closure many times, with a count for each | [`ThreadCounters::iterate`] |
+//! | Tell whether one closure is faster than another | [`ThreadCounters::compare`] |
+//! | Find out whether a virtual machine's counters can be trusted | [`SelfTest`] |
 //! | Measure with more events than the CPU has counters | [`MultiplexedCounters`] |
 //! | Count another thread, a process or a CPU; start and stop | [`Counter`], [`Group`] |
 //! | Count on every CPU: the system, a process or a cgroup | [`PerCpu`] |
@@ -37,6 +39,7 @@
 #[cfg(feature = "std")]
 extern crate std;
 
+mod comparison;
 mod control;
 mod counting;
 mod derived;
@@ -47,6 +50,7 @@ mod list;
 mod names;
 mod open;
 mod sampling;
+mod self_test;
 mod session;
 mod shape;
 mod sysfs;
@@ -64,6 +68,7 @@ pub use bareperf_core::{
     Reading, Status, Tid, Total, TracepointId, Unit, Value, WatchLen,
 };
 pub use bareperf_linux::process::{current_pid, current_tid};
+pub use comparison::Comparison;
 pub use control::Control;
 pub use counting::{Counter, CpuScope, Group, PerCpu};
 pub use derived::{Derived, Ratio};
@@ -76,6 +81,7 @@ pub use sampling::{
     Batch, BatchIter, Clock, PerCpuSampler, Rate, Sampler, Sampling, SideRecords, Signal, Snapshot,
     Wake,
 };
+pub use self_test::{PmuFault, SelfTest};
 pub use session::{Outcome, Session, SessionError};
 pub use shape::{Dynamic, Fixed, List, ListIntoIter, Shape};
 pub use sysfs::Sysfs;
@@ -84,6 +90,13 @@ pub use thread::{
     Fallback, Fence, Fenced, Iteration, MultiplexedCounters, MultiplexedRegion, Overhead, ReadPath,
     Region, ThreadCounters, Unfenced,
 };
+
+/// For the harness and the command.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::comparison::{Median, Percent};
+    pub use crate::thread::Shuffler;
+}
 
 /// Keeps the crate's traits closed, so that they can grow.
 mod sealed {

@@ -5,6 +5,7 @@
 mod arm_registers;
 mod benchmarks;
 mod command;
+mod comparisons;
 mod counter;
 mod descriptors;
 #[cfg(target_arch = "x86_64")]
@@ -14,6 +15,7 @@ mod faults;
 mod fork;
 mod group;
 mod hardware;
+mod harness;
 mod inheritance;
 mod lean;
 mod multiplexing;
@@ -33,5 +35,6 @@ mod workloads;
 mod x86;
 
 fn main() -> std::process::ExitCode {
+    harness::run_suite_if_asked();
     workloads::run_if_asked().unwrap_or_else(bareperf_rig::harness::main)
 }

@@ -1,5 +1,6 @@
 //! Programs for tests to run. The test program doubles as each, since guests have no others.
 
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
@@ -23,6 +24,11 @@ pub fn with_workload<'a>(wrapper: &'a mut Command, name: &str) -> &'a mut Comman
 pub fn run_if_asked() -> Option<ExitCode> {
     match std::env::args().nth(1)?.strip_prefix(FLAG)? {
         "fault-500" => touch_pages(500),
+        "fault" => touch_pages(std::env::args().nth(2)?.parse().ok()?),
+        "log-the-argument" => {
+            let log = std::fs::File::options().append(true).open(std::env::var_os("LOG")?);
+            write!(log.ok()?, "{}", std::env::args().nth(2)?).ok()?;
+        }
         "fault-500-five-times-slowly" => {
             (0..5).for_each(|_| (touch_pages(500), std::thread::sleep(Duration::from_millis(30))).0)
         }

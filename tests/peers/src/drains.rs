@@ -2,9 +2,9 @@
 
 use std::os::fd::AsRawFd;
 
-use bareperf_bench::Result;
-use bareperf_bench::drain::{FRAMES, RING_BYTES, Ring, checked, fault};
-use bareperf_bench::timing::Contender;
+use bareperf_figures::Result;
+use bareperf_figures::drain::{FRAMES, RING_BYTES, Ring, checked, fault};
+use bareperf_figures::timing::Contender;
 use perf_event_open::config::{CallChain, SampleOn};
 use perf_event_open::sample::record::{Record, sample};
 use perf_event_two::{SampleFlag, data};

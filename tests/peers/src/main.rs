@@ -3,8 +3,8 @@
 mod drains;
 mod reads;
 
-use bareperf_bench::timing::{Contender, repeat};
-use bareperf_bench::{Peers, Result, Role};
+use bareperf_figures::timing::{Contender, repeat};
+use bareperf_figures::{Peers, Result, Role};
 
 const FIRST: Role = Role::Peer("perf-event");
 const SECOND: Role = Role::Peer("perf-event2");
@@ -59,7 +59,7 @@ fn spans() -> Vec<Contender> {
     let histogram = || tracing_timing::Histogram::new(1).expect("a histogram");
     let layer = tracing_timing::Builder::default().layer(histogram);
     let dispatch = tracing::Dispatch::new(tracing_subscriber::registry().with(layer));
-    let round = move |stopwatch: bareperf_bench::timing::Stopwatch<'_>| {
+    let round = move |stopwatch: bareperf_figures::timing::Stopwatch<'_>| {
         tracing::dispatcher::with_default(&dispatch, || {
             let span = tracing::info_span!("empty");
             stopwatch(&mut || repeat(|| span.in_scope(|| tracing::info!("done"))));
@@ -88,5 +88,5 @@ fn scopes() -> Vec<Contender> {
 }
 
 fn main() -> Result {
-    bareperf_bench::run(&Crates)
+    bareperf_figures::run(&Crates)
 }

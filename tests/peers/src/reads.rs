@@ -1,7 +1,7 @@
 //! The peers' reads of counts. Those by system call ask for both times, as ours do.
 
-use bareperf_bench::Result;
-use bareperf_bench::timing::Contender;
+use bareperf_figures::Result;
+use bareperf_figures::timing::Contender;
 use perf_event_open::config::{Cpu, Opts, Proc};
 use perf_event_open::count::Counter;
 use perf_event_open::count::group::CounterGroup;
@@ -89,7 +89,7 @@ pub fn step(row: &str) -> Result {
     use bareperf_rig::emulator::count_instructions;
 
     // With a clock on offer, the same call works out the times too.
-    bareperf_bench::report(
+    bareperf_figures::report(
         row,
         SECOND,
         "instructions",

@@ -36,6 +36,7 @@ needs! {
     KernelCounts "permission to count in the kernel",
     Root "root",
     Guest "a disposable guest, as root",
+    RealCpu "a CPU that is not emulated",
     TwoCpus "two CPUs",
     RemovableFirstCpu "a first CPU that can go offline",
     Breakpoints "hardware breakpoints",
@@ -104,6 +105,7 @@ impl Need {
                 .is_ok_and(|release| !release.starts_with(['4', '5'])),
             Self::Root => os::is_root(),
             Self::Guest => os::is_root() && Self::promised().is_some(),
+            Self::RealCpu => Self::promised().is_none(),
             Self::TwoCpus => os::allowed_cpus().len() >= 2,
             Self::RemovableFirstCpu => {
                 std::path::Path::new("/sys/devices/system/cpu/cpu0/online").exists()

@@ -13,8 +13,9 @@ use crate::arch::Arch;
 use crate::provision::cargo_for;
 use crate::shell::{Run, workspace};
 
-const CRATES: [&str; 7] = [
+const CRATES: [&str; 8] = [
     "bareperf",
+    "bareperf-bench",
     "bareperf-core",
     "bareperf-criterion",
     "bareperf-probe",

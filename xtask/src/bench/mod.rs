@@ -3,6 +3,7 @@
 mod chart;
 mod command;
 mod figures;
+mod harnesses;
 mod of_c;
 mod rows;
 
@@ -45,6 +46,8 @@ enum Part {
     Malloc,
     /// The command beside perf, on this machine
     Command,
+    /// The benchmark harness beside gungraun, on this machine
+    Harness,
     /// Cycles and nanoseconds from this machine's PMU
     Hardware,
     /// How time and memory grow
@@ -78,6 +81,7 @@ fn measure(part: Part) -> Result<String> {
         Part::Times => lines += &Command::new(program(Arch::HOST)?).arg("times").read()?,
         Part::Malloc => lines += &of_c::malloc_time()?,
         Part::Command => lines += &command::measure()?,
+        Part::Harness => lines += &harnesses::measure()?,
         Part::Hardware => lines += &Command::new(program(Arch::HOST)?).arg("hardware").read()?,
         Part::Growth => {
             for feature in ["", "hundred", "thousand", "ten-thousand"] {
@@ -85,7 +89,7 @@ fn measure(part: Part) -> Result<String> {
                 lines += &Command::new(sites.get("sites")?).read()?;
             }
             let growth =
-                ["run", "--quiet", "--release", "--package=bareperf-bench", "--example=growth"];
+                ["run", "--quiet", "--release", "--package=bareperf-figures", "--example=growth"];
             lines += &cargo_for(Arch::HOST)?.args(growth).arg("--features=growth").read()?;
         }
     }

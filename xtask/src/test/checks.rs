@@ -36,7 +36,7 @@ pub fn run(report: &mut Report, depth: Depth) {
         Err(why) => report.not_run(name, &why),
     };
     check("rustfmt", cargo_for(Arch::HOST), &[&["fmt", "--all", "--check"]]);
-    for directory in ["c", "tests/no-libc", "tests/peers", "fuzz"] {
+    for directory in ["c", "tests/harnesses", "tests/no-libc", "tests/peers", "fuzz"] {
         check(&format!("rustfmt, {directory}"), apart(directory), &[&["fmt", "--check"]]);
     }
     for arch in Arch::ALL {
@@ -71,6 +71,14 @@ pub fn run(report: &mut Report, depth: Depth) {
             &[&["clippy", "--no-default-features"], &host, &DENY_WARNINGS],
         );
     }
+    // gungraun takes a minute to build.
+    let harnesses =
+        if depth == Depth::Thorough { "--all-features" } else { "--no-default-features" };
+    check(
+        "clippy, tests/harnesses",
+        apart("tests/harnesses"),
+        &[&["clippy", "--all-targets", harnesses], &host, &DENY_WARNINGS],
+    );
     for (package, features) in FEATURES {
         // The run above had them all.
         for mask in 0..(1 << features.len()) - 1 {

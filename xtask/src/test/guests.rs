@@ -88,12 +88,12 @@ fn plan(boot: &Boot, guest: &Guest, selection: Selection<'_>, skipped: &[&str]) 
         }
         if guest.name == X86_AMD.name {
             plan.run(C_BENCHMARK, User::Root, &installed.build("instructions", &[])?, &[]);
-            let benchmark = build::example(guest.arch, "bareperf-bench")?;
+            let benchmark = build::example(guest.arch, "bareperf-figures")?;
             plan.run(DRIVER_BENCHMARK, User::Root, &benchmark, &["counted".into()]);
         }
     }
     if selection.filter.is_none() && [ARM_EXACT.name, X86.name].contains(&guest.name) {
-        let benchmark = build::example(guest.arch, "bareperf-bench")?;
+        let benchmark = build::example(guest.arch, "bareperf-figures")?;
         plan.run(BENCHMARK, User::Root, &benchmark, &["instructions".into()]);
     }
     Ok(plan)

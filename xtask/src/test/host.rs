@@ -13,10 +13,10 @@ use tempfile::TempDir;
 use super::report::Report;
 use super::suite::{Depth, EXHAUSTIVE, Selection, Suite};
 use crate::arch::Arch;
-use crate::build;
 use crate::guest::User;
 use crate::provision::cargo_for;
 use crate::shell::Run;
+use crate::{build, gate};
 
 /// They need no root, and a build with checks for overflow leaves them to the optimised one.
 const SLOWEST: [&str; 5] =
@@ -111,6 +111,10 @@ pub fn run_kernel_tests(report: &mut Report, selection: Selection<'_>) -> Result
     report.tests(AS_USER, stage.as_user(&suite.kernel_tests)?.args(selection.arguments(&[])));
     for (label, program) in &suite.programs {
         report.command(AS_USER, label, &mut stage.as_user(program)?);
+    }
+
+    if selection.filter.is_none() && Arch::HOST == gate::ARCH {
+        report.command("host, the gate", "our own instruction counts", &mut gate::command(false)?);
     }
 
     // Both have checks for overflow. The first is also linked as usual, to a shared libc.

@@ -73,7 +73,12 @@ fn packaged() -> Result<()> {
         }
         patches += &format!("{name} = {{ path = {path:?} }}\n");
     }
-    let all = USED.into_iter().chain(["bareperf-criterion", "bareperf-tracing", "bareperf-vendor"]);
+    let all = USED.into_iter().chain([
+        "bareperf-bench",
+        "bareperf-criterion",
+        "bareperf-tracing",
+        "bareperf-vendor",
+    ]);
     run_programs(
         &(all.map(|name| format!("{name} = \"{VERSION}\"\n")).collect::<String>() + &patches),
     )

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use bareperf::{
     Access, Counter, Cpu, Error, ErrorKind, Event, Fallback, MAX_EVENTS, NameKind, Names, ReadPath,
-    Root, Sysfs, Target, ThreadCounters, Tree, TreeError, WatchLen,
+    Root, SelfTest, Sysfs, Target, ThreadCounters, Tree, TreeError, WatchLen,
 };
 use bareperf_core::sysfs::CorePmus;
 
@@ -13,9 +13,10 @@ use super::Finding;
 
 type Check = fn() -> Finding;
 
-pub const ALL: [(&str, Check); 10] = [
+pub const ALL: [(&str, Check); 11] = [
     ("software events", software),
     ("hardware events", hardware),
+    ("  self-test", self_test),
     ("user-space reads", user_reads),
     ("  with times", timed_reads),
     ("counting in the kernel", || finding(open(Event::CONTEXT_SWITCHES), 1)),
@@ -102,6 +103,16 @@ fn hardware() -> Finding {
             )
         }
         Err(error) => refused(&error, 2),
+    }
+}
+
+fn self_test() -> Finding {
+    match SelfTest::run() {
+        Ok(test) if test.counts_are_right() => Finding::Works(test.to_string()),
+        Ok(test) => fails(test, Some("use another machine; benchmarks will single-step here")),
+        Err(_) => {
+            fails("it needs the event `instructions`; benchmarks will single-step here", None)
+        }
     }
 }
 

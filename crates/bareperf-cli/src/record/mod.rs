@@ -16,8 +16,7 @@ use bareperf_profile::{ProfileError, ProfileOptions, Profiler};
 use output::{Output, Stage};
 
 use crate::catalog::TableOptions;
-use crate::defined_probes::DefinedProbes;
-use crate::detached::{Loss, Witness};
+use crate::counting::{DefinedProbes, Loss, Witness};
 use crate::sys::Supervisor;
 use crate::watched::{Watched, process_of};
 use crate::{bad_input, unless_reader_left};

@@ -1,6 +1,5 @@
 //! `bareperf stat`.
 
-mod counters;
 mod csv;
 mod json;
 mod output;
@@ -17,16 +16,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use bareperf::{CpuSet, Pid};
 use output::Output;
 use row::Report;
 use run::Run;
 use summary::Summary;
 
 use crate::catalog::TableOptions;
+use crate::counting::Scope;
 use crate::sys::Supervisor;
 use crate::text::tell;
-use crate::watched::process_of;
 use crate::{bad_input, status_after, unless_reader_left};
 
 const DEFAULT_EVENTS: &str =
@@ -45,27 +43,8 @@ pub struct Options {
     /// Print the counts of every MS milliseconds
     #[arg(short = 'I', long, value_name = "MS")]
     interval_print: Option<NonZeroU32>,
-    /// Count these running processes, until they end, or with a command until it does
-    #[arg(short, long = "pid", value_name = "PID", value_delimiter = ',', value_parser = process_of, group = "what")]
-    pids: Vec<Pid>,
-    /// Count everything on every CPU
-    #[arg(short, long, groups = ["what", "machine"], conflicts_with = "pids")]
-    all_cpus: bool,
-    /// Count everything on these CPUs, such as 0,2-3
-    #[arg(short = 'C', long = "cpu", value_name = "CPUS", groups = ["what", "machine"], conflicts_with = "pids")]
-    cpus: Option<CpuSet>,
-    /// Give each CPU its own rows
-    #[arg(short = 'A', long, requires = "machine")]
-    no_aggr: bool,
-    /// Count only this cgroup. Several go with the events in order, and an empty one is no limit
-    #[arg(
-        short = 'G',
-        long = "cgroup",
-        value_name = "NAME",
-        value_delimiter = ',',
-        requires = "machine"
-    )]
-    cgroups: Vec<String>,
+    #[command(flatten)]
+    scope: Scope,
     /// Print perf's columns, with SEP between them
     #[arg(short = 'x', long, value_name = "SEP", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     field_separator: Option<String>,
@@ -83,16 +62,8 @@ pub struct Options {
 }
 
 impl Options {
-    fn is_system_wide(&self) -> bool {
-        self.all_cpus || self.cpus.is_some()
-    }
-
-    fn counts_command(&self) -> bool {
-        self.pids.is_empty() && !self.is_system_wide()
-    }
-
     fn event_list(&self) -> String {
-        let clock = if self.is_system_wide() { "cpu-clock" } else { "task-clock" };
+        let clock = if self.scope.is_system_wide() { "cpu-clock" } else { "task-clock" };
         if self.events.is_empty() {
             format!("{clock},{DEFAULT_EVENTS}")
         } else {
@@ -100,34 +71,19 @@ impl Options {
         }
     }
 
-    /// The cgroup of the event at this position, if any are given. Empty for no limit.
-    fn cgroup(&self, event: usize) -> Option<&str> {
-        match &self.cgroups[..] {
-            [] => None,
-            [only] => Some(only),
-            several => Some(several.get(event).map_or("", String::as_str)),
-        }
-    }
-
     fn subject(&self) -> String {
-        match (&self.pids[..], &self.cpus) {
-            (_, Some(cpus)) => format!("CPU {cpus}"),
-            _ if self.all_cpus => "the whole machine".into(),
-            ([], _) => format!("'{}'", self.command.join(" ".as_ref()).display()),
-            (pids, _) => format!(
-                "process {}",
-                pids.iter().map(Pid::to_string).collect::<Vec<String>>().join(", ")
-            ),
-        }
+        self.scope
+            .name()
+            .unwrap_or_else(|| format!("'{}'", self.command.join(" ".as_ref()).display()))
     }
 }
 
 pub fn run(mut options: Options) -> Result<ExitCode> {
-    options.pids.sort();
-    options.pids.dedup();
+    options.scope.pids.sort();
+    options.scope.pids.dedup();
     let options = &options;
     let events = options.table.catalog()?.resolve(&options.event_list())?;
-    if options.cgroups.len() > events.len() {
+    if options.scope.cgroups.len() > events.len() {
         return Err(bad_input("there are more cgroups than events"));
     }
     let mut output = Output::open(options)?;

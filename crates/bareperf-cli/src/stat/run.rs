@@ -6,8 +6,7 @@ use anyhow::Result;
 use bareperf::EventList;
 
 use super::Options;
-use super::counters::{Counters, Measurement};
-use crate::detached::Witness;
+use crate::counting::{Counters, Measurement, Witness};
 use crate::sys::Supervisor;
 use crate::watched::{Ending, Watched};
 
@@ -40,10 +39,11 @@ impl<'a> Run<'a> {
         events: &EventList,
         supervisor: Supervisor,
     ) -> Result<Result<Self, u8>> {
-        let counters = Counters::start(options, events)?;
-        let witness = (!options.is_system_wide()).then(|| Witness::new(&options.pids)).flatten();
+        let counters = Counters::start(&options.scope, events)?;
+        let witness =
+            (!options.scope.is_system_wide()).then(|| Witness::new(&options.scope.pids)).flatten();
         let began = Instant::now();
-        let watched = Watched::start(&options.command, &options.pids, supervisor);
+        let watched = Watched::start(&options.command, &options.scope.pids, supervisor);
         Ok(watched.map(|watched| Self {
             counters,
             witness,

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use bareperf::{Count, Cpu, Derived, Event, NamedEvent, Status, Total, Unit, Value};
 
-use super::counters::{Failure, Label, Measurement};
 use super::row::{Metric, Report, Row};
 use super::run::Stretch;
+use crate::counting::{Failure, Label, Measurement};
 
 /// Each figure with its factor, under perf's name for it.
 const METRICS: [(Derived, f64, &str); 4] = [

@@ -99,6 +99,21 @@ impl NamedEvent {
         if matches!(before_modifiers.next(), Some(b':' | b'/')) { "u" } else { ":u" }
     }
 
+    /// The event in user space alone, with a name that shows it. One that names its levels, or would
+    /// count nothing there, stays as it is.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn in_user_space(mut self) -> Self {
+        for event in self.encodings_mut() {
+            event.narrow(false);
+        }
+        if self.event.is_narrowed() {
+            let suffix = Self::narrowing_suffix(&self.name);
+            let _ = self.name.push_str(suffix);
+        }
+        self
+    }
+
     pub(super) fn encodings_mut(&mut self) -> impl Iterator<Item = &mut Event> {
         core::iter::once(&mut self.event).chain(&mut self.other_cores)
     }

@@ -42,6 +42,7 @@ pub(crate) enum Misuse {
     InheritedProbe,
     SoftwareLeader,
     NeedsCompanion,
+    Rounds,
 }
 
 impl Misuse {
@@ -51,6 +52,7 @@ impl Misuse {
 
     pub(super) const fn explanation(self) -> &'static str {
         match self {
+            Self::Rounds => "a comparison takes from 6 to 1,000,000 rounds",
             Self::ZeroRate => "a period or frequency must be from 1 to 2^63 - 1",
             Self::ClockPeriod => {
                 "a clock's period must be at least 10000 ns; the kernel would lengthen a shorter one unsaid"

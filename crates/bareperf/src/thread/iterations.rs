@@ -35,18 +35,8 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
         times: usize,
         mut work: W,
     ) -> Result<impl ExactSizeIterator<Item = Result<S::Each<u64>, Error>>, Error> {
-        let (plain, ending_paused) =
-            (self.cost_of(|_| ())?, self.cost_of(|iteration| iteration.pause())?);
-        let interrupted = self.cost_of(|iteration| {
-            iteration.pause();
-            iteration.resume();
-        })?;
-        let each_pause = Overhead::<S>(plain.subtract_from(interrupted.0));
-        Ok((0..times).map(move |_| {
-            let Iteration { counts, resumes, ended_paused, .. } = self.run_once(&mut work)?;
-            let counts = if ended_paused { &ending_paused } else { &plain }.subtract_from(counts);
-            Ok((0..resumes).fold(counts, |counts, _| each_pause.subtract_from(counts)))
-        }))
+        let calibration = Calibration::of(self)?;
+        Ok((0..times).map(move |_| calibration.run(self, &mut work)))
     }
 
     fn cost_of(
@@ -74,7 +64,39 @@ impl<S: Shape, F: Fence> ThreadCounters<S, F> {
     }
 }
 
-/// One run of the closure of [`ThreadCounters::iterate`].
+/// What measuring adds to an [`Iteration`].
+pub(super) struct Calibration<S: Shape> {
+    plain: Overhead<S>,
+    ending_paused: Overhead<S>,
+    each_pause: Overhead<S>,
+}
+
+impl<S: Shape> Calibration<S> {
+    pub(super) fn of<F: Fence>(counters: &ThreadCounters<S, F>) -> Result<Self, Error> {
+        let plain = counters.cost_of(|_| ())?;
+        let ending_paused = counters.cost_of(|iteration| iteration.pause())?;
+        let interrupted = counters.cost_of(|iteration| {
+            iteration.pause();
+            iteration.resume();
+        })?;
+        let each_pause = Overhead(plain.subtract_from(interrupted.0));
+        Ok(Self { plain, ending_paused, each_pause })
+    }
+
+    /// The counts of one run, less that cost.
+    pub(super) fn run<F: Fence, R>(
+        &self,
+        counters: &ThreadCounters<S, F>,
+        work: &mut dyn FnMut(&mut Iteration<'_, S, F>) -> R,
+    ) -> Result<S::Each<u64>, Error> {
+        let Iteration { counts, resumes, ended_paused, .. } = counters.run_once(work)?;
+        let overhead = if ended_paused { &self.ending_paused } else { &self.plain };
+        let counts = overhead.subtract_from(counts);
+        Ok((0..resumes).fold(counts, |counts, _| self.each_pause.subtract_from(counts)))
+    }
+}
+
+/// One run of a closure of [`ThreadCounters::iterate`] or [`ThreadCounters::compare`].
 pub struct Iteration<'a, S: Shape = Dynamic, F: Fence = Unfenced> {
     counters: &'a ThreadCounters<S, F>,
     /// `None` while paused.

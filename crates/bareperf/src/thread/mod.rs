@@ -1,8 +1,10 @@
 //! Counting the calling thread, read from user space.
 
 mod backing;
+mod compare;
 mod counters;
 mod fence;
+mod internal;
 mod iterations;
 mod multiplexed;
 mod overhead;
@@ -10,6 +12,7 @@ mod path;
 mod reader;
 mod registers;
 
+pub use compare::Shuffler;
 pub use counters::{Region, ThreadCounters};
 pub use fence::{Fence, Fenced, Unfenced};
 pub use iterations::Iteration;

@@ -91,7 +91,11 @@ impl Reader {
         Ok(())
     }
 
-    fn read_by_syscall(&self, registers: &Registers, counts: &mut [u64]) -> Result<Times, Error> {
+    pub(super) fn read_by_syscall(
+        &self,
+        registers: &Registers,
+        counts: &mut [u64],
+    ) -> Result<Times, Error> {
         if registers.pages.is_forked() {
             return Err(Error::new(Operation::Read, Cause::Forked));
         }

@@ -48,6 +48,7 @@ tests! {
         for (check, need) in [
             ("software events", Need::PerfEvents),
             ("hardware events", Need::Pmu),
+            ("  self-test", Need::Instructions),
             ("user-space reads", Need::UserReads),
             ("counting in the kernel", Need::KernelCounts),
             ("breakpoints", Need::Breakpoints),

@@ -1,5 +1,6 @@
 //! The `bareperf` command, run as a user would.
 
+mod compare;
 mod harmless;
 mod inspect;
 mod stat;

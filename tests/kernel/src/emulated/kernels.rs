@@ -82,4 +82,14 @@ tests! {
         assert_eq!(totals.events(), [Value::Exact(200), Value::Exact(300)]);
         assert!(totals.time.as_millis() >= 2 && totals.time <= around, "{totals:?}");
     }
+
+    /// The emulator counts only the work that it is told of, and each of its reads is a signal.
+    #[needs(RdpmcTraps)]
+    fn the_self_test_finds_a_pmu_that_counts_nothing_and_traps() {
+        install(Config { clock: false, ..Config::default() });
+        let test = SelfTest::run().unwrap();
+        let wrong = PmuFault::WrongInstructions { expected: 20_000, counted: 0 };
+        assert_eq!(test.faults(), [wrong, PmuFault::ReadsTrap, PmuFault::NoCycles, PmuFault::NoBranches, PmuFault::NoSamples]);
+        assert!(!test.counts_are_right() && test.to_string().contains("was counted as 0"), "{test}");
+    }
 }

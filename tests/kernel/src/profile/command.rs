@@ -33,7 +33,7 @@ fn wait_for_the_file() {
 }
 
 tests! {
-    #[needs(Command, Perf, Thorough)]
+    #[needs(Thorough, Command, Perf)]
     fn every_output_agrees_on_two_functions() {
         let _directory = in_empty_directory();
         let (status, _, report) = record("--folded out.folded --flamegraph out.svg", "two-functions");

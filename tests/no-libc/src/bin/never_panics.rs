@@ -42,6 +42,8 @@ fn count(events: &[Event], target: Target) -> Result<(), Error> {
     let paused =
         counters.iterate(black_box(2), |iteration| (iteration.pause(), iteration.resume()));
     paused?.try_for_each(|counts| counts.map(|counts| _ = black_box(counts)))?;
+    black_box(counters.compare(black_box(6), |_| (), |_| ())?);
+    black_box(SelfTest::run().is_ok_and(|test| test.counts_are_right()));
     black_box(ThreadCounters::open_lean(black_box([Event::TASK_CLOCK; 2]))?.read()?);
     black_box(MultiplexedCounters::open(events)?.measure(|| ())?);
 

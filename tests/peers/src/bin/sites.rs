@@ -6,8 +6,8 @@ use std::sync::Barrier;
 use std::time::Instant;
 
 use bareperf::Event;
-use bareperf_bench::timing::{Contender, Stopwatch, median, race};
-use bareperf_bench::{Result, Role, report};
+use bareperf_figures::timing::{Contender, Stopwatch, median, race};
+use bareperf_figures::{Result, Role, report};
 use bareperf_probe::{Format, Probes, Report, ScopeTotals, Site, attach_thread, scope, set_up};
 use bareperf_rig::workload::page_size;
 

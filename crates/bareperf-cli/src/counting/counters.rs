@@ -1,15 +1,13 @@
-//! Opening the events on what the options name, and reading them.
+//! Opening the events on what the scope names, and reading them.
 
 use anyhow::Result;
 use bareperf::{
-    Count, Cpu, CpuScope, Error, ErrorKind, Event, EventList, Group, NamedEvent, PerCpu, Status,
-    Target,
+    Count, Cpu, CpuScope, Error, ErrorKind, Event, Group, NamedEvent, PerCpu, Status, Target,
 };
 
-use super::Options;
+use super::detached::COMMAND;
+use super::{DefinedProbes, Loss, Scope};
 use crate::bad_input;
-use crate::defined_probes::DefinedProbes;
-use crate::detached::{COMMAND, Loss};
 
 const MISSED_THREADS: &str =
     "threads kept starting while the events were opened, so some may be missing";
@@ -59,23 +57,23 @@ enum Handles {
 
 impl Handles {
     fn open(
-        options: &Options,
+        scope: &Scope,
         events: &[NamedEvent],
         cgroup: Option<&str>,
         probes: &mut DefinedProbes,
     ) -> Result<Self, Error> {
-        if options.is_system_wide() {
-            let scope =
+        if scope.is_system_wide() {
+            let cpus =
                 cgroup.filter(|name| !name.is_empty()).map_or(CpuScope::system(), CpuScope::cgroup);
             return PerCpu::open(
                 events,
-                options.cpus.as_ref().map_or(scope, |cpus| scope.on_cpus(cpus)),
+                scope.cpus.as_ref().map_or(cpus, |chosen| cpus.on_cpus(chosen)),
             )
             .map(Box::new)
             .map(Self::Cpus);
         }
         let events = probes.inheritable(events)?;
-        let pids = &options.pids;
+        let pids = &scope.pids;
         let targets =
             pids.iter().copied().map(Target::process).chain(pids.is_empty().then_some(COMMAND));
         targets
@@ -109,21 +107,22 @@ pub struct Counters {
 }
 
 impl Counters {
-    pub fn start(options: &Options, events: &EventList) -> Result<Self> {
+    pub fn start(scope: &Scope, events: &[NamedEvent]) -> Result<Self> {
         let mut probes = DefinedProbes::default();
         let (mut units, mut position) = (Vec::new(), 0);
-        for events in events.groups() {
-            let cgroup = options.cgroup(position);
-            if (position..position + events.len()).any(|member| options.cgroup(member) != cgroup) {
+        for events in events.chunk_by(|_, next| next.joins_group()) {
+            let cgroup = scope.cgroup(position);
+            if (position..position + events.len()).any(|member| scope.cgroup(member) != cgroup) {
                 return Err(bad_input("the events of a group must have the same cgroup"));
             }
             position += events.len();
-            match Handles::open(options, events, cgroup, &mut probes) {
+            match Handles::open(scope, events, cgroup, &mut probes) {
                 // An event of a package may just have none of the chosen CPUs.
                 Err(error)
                     if error.kind() == ErrorKind::NoSuchTarget && events[0].cpumask().is_none() =>
                 {
-                    let subject = cgroup.map_or(options.subject(), String::from);
+                    let subject =
+                        cgroup.map(String::from).or(scope.name()).unwrap_or("the command".into());
                     return Err(bad_input(format!("{subject}: {}", error.reason())));
                 }
                 handles => units.push(Unit {
@@ -134,12 +133,12 @@ impl Counters {
                 }),
             }
         }
-        for unit in units.iter_mut().filter(|_| !options.counts_command()) {
+        for unit in units.iter_mut().filter(|_| !scope.is_the_command()) {
             if let Err(error) = unit.groups().iter().try_for_each(|(_, group)| group.start()) {
                 unit.handles = Err(error);
             }
         }
-        Ok(Self { units, by_cpu: options.no_aggr, _probes: probes })
+        Ok(Self { units, by_cpu: scope.no_aggr, _probes: probes })
     }
 
     /// Each event's counts since the last call.

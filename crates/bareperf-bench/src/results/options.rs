@@ -1,0 +1,69 @@
+//! The flags that the harness and `bareperf compare` have in common.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::ColorChoice;
+
+use super::FEWEST_RUNS;
+use super::limit::Limit;
+
+const MOST_RUNS: u64 = 100_000;
+const LONGEST: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Debug, clap::Args)]
+pub struct GateOptions {
+    /// The events to count, as `perf stat -e` takes them. Without :k or :uk, an event counts user space alone
+    #[arg(short, long = "event", value_name = "EVENTS")]
+    pub(super) events: Vec<String>,
+    /// Store the figures in this file, unless a limit fails
+    #[arg(long, value_name = "FILE")]
+    pub(super) save_baseline: Option<PathBuf>,
+    /// Show the change from the figures in this file
+    #[arg(long, value_name = "FILE")]
+    pub(super) baseline: Option<PathBuf>,
+    /// Exit with 3 if an event rises by over a share (instructions=1%) or an amount (page-faults=+5), or is over a ceiling (time=2ms)
+    #[arg(long = "limit", value_name = "EVENT=LIMIT")]
+    pub(super) limits: Vec<Limit>,
+    /// Let what the baseline does not have yet pass the limits
+    #[arg(long, requires = "baseline")]
+    pub(super) allow_new: bool,
+    /// Measure each in this many processes, from 7 to 100,000
+    #[arg(long, value_name = "N", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(FEWEST_RUNS as u64..=MOST_RUNS))]
+    pub runs: Option<usize>,
+    /// Measure each for about this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub duration: Option<Duration>,
+    /// What to print on standard output. With any but the first, the table for people goes to standard error
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Pretty)]
+    pub(super) format: Format,
+    /// When to use colour
+    #[arg(long, value_name = "WHEN", ignore_case = true, default_value_t = ColorChoice::Auto)]
+    pub(super) color: ColorChoice,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Format {
+    /// A table for people
+    #[value(alias = "terse")]
+    Pretty,
+    /// A table for a pull request
+    Markdown,
+    /// JSON for Bencher's adapter `json`
+    Bencher,
+    /// JSON for that action's tool `customSmallerIsBetter`
+    GithubActionBenchmark,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .filter(|duration| *duration <= LONGEST)
+        .ok_or("expected a number of seconds, up to a day")
+}
+
+impl GateOptions {
+    pub(crate) fn needs_figures(&self) -> bool {
+        self.save_baseline.is_some() || self.baseline.is_some() || !self.limits.is_empty()
+    }
+}

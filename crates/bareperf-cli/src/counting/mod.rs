@@ -1,0 +1,11 @@
+//! Counting a command, some processes or whole CPUs.
+
+mod counters;
+mod defined_probes;
+mod detached;
+mod scope;
+
+pub use counters::{Counters, Failure, Label, Measurement};
+pub use defined_probes::DefinedProbes;
+pub use detached::{Loss, Witness};
+pub use scope::Scope;
