@@ -71,6 +71,12 @@ pub fn timestamp() -> u64 {
     CNTVCT_EL0.get()
 }
 
+/// No formula for Arm asks for it.
+#[must_use]
+pub fn timestamp_frequency() -> Option<u64> {
+    None
+}
+
 /// The generic timer always keeps one rate.
 #[must_use]
 pub fn timestamp_is_steady() -> bool {

@@ -3,10 +3,11 @@
 mod catalog;
 mod compare;
 mod counting;
+mod derive;
 mod doctor;
 mod explain;
-mod expression;
 mod list;
+mod metric_output;
 mod record;
 mod stat;
 mod sys;
@@ -25,14 +26,16 @@ use clap::Parser;
 enum Command {
     /// Find out what works on this machine, and how to fix the rest
     Doctor,
-    /// List the names of events
+    /// List the names of events and metrics
     List(list::Options),
-    /// Show how events are encoded, and the Rust for them. Opens nothing
+    /// Show how events are encoded, or what a metric needs. Opens nothing
     Explain(explain::Options),
     /// Count events while a command or a process runs
     Stat(Box<stat::Options>),
     /// Sample a command or a process, and show its hottest functions
     Record(Box<record::Options>),
+    /// Work metrics out from the saved output of `perf stat` or `bareperf stat`
+    Derive(derive::Options),
     /// Compare commands with each other or with a baseline, and fail on a regression
     Compare(Box<compare::Options>),
 }
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
         Command::Explain(options) => printed(explain::run(&options, out)),
         Command::Stat(options) => stat::run(*options),
         Command::Record(options) => record::run(&options),
+        Command::Derive(options) => printed(derive::run(&options, out)),
         Command::Compare(options) => compare::run(&options),
     };
     result.unwrap_or_else(|error| {

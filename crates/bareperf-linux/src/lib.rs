@@ -37,6 +37,7 @@ pub mod process;
 mod ring;
 pub mod signals;
 mod spare_stack;
+mod sysfs;
 mod user_read;
 pub mod vdso;
 
@@ -50,4 +51,5 @@ pub use mapping::{LARGEST_PAGE, map_zeros};
 pub use poll::{PollFd, poll};
 pub use ring::{Direction, Pieces, Ring};
 pub use spare_stack::{Signals, on_spare_stack};
+pub use sysfs::Sysfs;
 pub use user_read::{CounterPages, PagesView, Snapshot, Unreadable};

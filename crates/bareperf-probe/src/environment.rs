@@ -1,17 +1,20 @@
-//! Set-up by `BAREPERF_EVENTS` and `BAREPERF_REPORT`.
+//! Set-up by `BAREPERF_EVENTS`, `BAREPERF_METRICS` and `BAREPERF_REPORT`.
 
 use core::ffi::CStr;
 use core::fmt::{self, Display, Write};
 
+use bareperf::metrics::Metrics;
 use bareperf::{EventList, FdRef, MAX_EVENTS, Names};
 use bareperf_linux::signals::without_fatal_writes;
 use bareperf_linux::{Signals, on_spare_stack};
 
+use crate::options::check_metrics;
 use crate::report::{Buffered, on_one_line};
 use crate::report_file::ReportFile;
 use crate::{Format, Options, ProbeError, host, setup};
 
 const EVENTS: &CStr = c"BAREPERF_EVENTS";
+const METRICS: &CStr = c"BAREPERF_METRICS";
 pub(crate) const REPORT: &CStr = c"BAREPERF_REPORT";
 const DEFAULT_TIMELINE: usize = 1 << 16;
 
@@ -29,8 +32,17 @@ fn build(mut options: Options<'_>) -> Result<&'static setup::Shared, ProbeError>
     {
         options = options.timeline(DEFAULT_TIMELINE);
     }
-    let shared = match &events {
-        Some(events) => setup::build(&options.named_events(events))?,
+    let options = events.as_ref().map_or(options, |events| options.named_events(events));
+    let with_metrics = metrics_named(host::variable(METRICS)?.trim_ascii()).map(|metrics| {
+        check_metrics(&metrics)?;
+        setup::build_with_metrics(&options, metrics)
+    });
+    let shared = match with_metrics {
+        Some(Ok(shared)) => shared,
+        Some(Err(why)) => {
+            complain(METRICS, format_args!("is ignored: {why}"));
+            setup::build(&options)?
+        }
         None => setup::build(&options)?,
     };
     if let Some(file) = file {
@@ -56,6 +68,17 @@ fn events_named(text: &[u8]) -> Option<EventList> {
         Err(why) => ignore(&why),
     }
     None
+}
+
+fn metrics_named(text: &[u8]) -> Option<Metrics> {
+    if text.is_empty() {
+        return None;
+    }
+    let ignore = |why: &dyn Display| complain(METRICS, format_args!("is ignored: {why}"));
+    let text = str::from_utf8(text).map_err(|_| ignore(&"it is not UTF-8")).ok()?;
+    let metrics = text.parse::<Metrics>().map_err(|why| ignore(&why)).ok()?;
+    metrics.check_events().map_err(|why| ignore(&why)).ok()?;
+    Some(metrics)
 }
 
 /// Writes one line about a variable to standard error. If that fails, there is no one to tell.

@@ -44,6 +44,8 @@ pub enum ProbeError {
     BadSiteName,
     /// A fiber needs the option [`fibers`](crate::Options::fibers).
     NoFibers,
+    /// A formula names an event that this machine does not know.
+    UnknownEvent,
 }
 
 impl ProbeError {
@@ -69,6 +71,9 @@ impl fmt::Display for ProbeError {
             ),
             Self::PastLimit { option, limit } => {
                 write!(f, "the option `{option}` takes at most {limit}")
+            }
+            Self::UnknownEvent => {
+                f.write_str("a formula names an event that this machine does not know; `bareperf explain -M` tells which")
             }
             Self::NoFibers => f.write_str("the probes were set up without the option `fibers`"),
             Self::BadSiteName => f.write_str("a site's name must have 1 to 256 bytes"),

@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use bareperf::metrics::__private::Plan;
+use bareperf::metrics::Metrics;
 use bareperf::{Event, NamedEvent};
 
 use crate::gate::ENABLED;
@@ -151,18 +153,46 @@ impl Options<'_> {
         setup::start_once(|| setup::build(&self))
     }
 
-    /// The same, with two variables of the environment:
+    /// The same, with a column for each of these [metrics](Metrics) in every report. Their events are counted too, after your own; only
+    /// Intel's `slots` comes before those, so use [`Report::position_of`](crate::Report::position_of).
+    ///
+    /// ```
+    /// use bareperf_probe::{Probes, Report, scope};
+    ///
+    /// let metrics = "ipc, faults_per_ms = page-faults / (task-clock / 1e6)".parse()?;
+    /// Probes::options().attach_on_first_hit().set_up_with_metrics(metrics)?;
+    /// {
+    ///     scope!("fill");
+    ///     std::hint::black_box(vec![1u8; 1 << 20]);
+    /// }
+    /// let figure = Report::take()?.scope("fill").and_then(|fill| fill.metric("faults_per_ms"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`set_up`](Self::set_up), if there are more than 16 metrics or 16 events in all, or if a formula names an unknown event.
+    pub fn set_up_with_metrics(self, metrics: Metrics) -> Result<(), ProbeError> {
+        if !ENABLED {
+            return Ok(());
+        }
+        self.check()?;
+        check_metrics(&metrics)?;
+        setup::start_once(|| setup::build_with_metrics(&self, metrics))
+    }
+
+    /// As [`set_up`](Self::set_up), with these variables of the environment:
     ///
     /// | Variable | Example | Meaning |
     /// |---|---|---|
     /// | `BAREPERF_EVENTS` | `cycles,page-faults:u` | Events by name, in place of these options' own |
+    /// | `BAREPERF_METRICS` | `topdown,ipc` | Metrics, as for [`set_up_with_metrics`](Self::set_up_with_metrics) |
     /// | `BAREPERF_REPORT` | `probes-%p.json` | A file to write at exit. `%p` is the process's id, and `%%` is `%` |
     ///
     /// The file's format follows its ending: `.json`, `.csv`, `.prom`, `.trace.json`, or else a table.
     /// A trace turns on a timeline of 65,536 calls, unless these options have one.
     ///
     /// A bad value is no error: it gets one line on standard error, and counts as not set. A
-    /// set-user-id program ignores both variables.
+    /// set-user-id program ignores them all.
     ///
     /// # Errors
     /// As for [`set_up`](Self::set_up).
@@ -189,6 +219,16 @@ impl Options<'_> {
     pub(crate) fn each_event(&self) -> impl Iterator<Item = NamedEvent> {
         self.events.iter().map(|event| (*event).into()).chain(self.named_events.iter().cloned())
     }
+}
+
+/// The most metrics in a report.
+pub(crate) const MAX_METRICS: usize = 16;
+
+pub(crate) fn check_metrics(metrics: &Metrics) -> Result<(), ProbeError> {
+    if Plan::columns(metrics).count() > MAX_METRICS {
+        return Err(ProbeError::PastLimit { option: "metrics", limit: MAX_METRICS });
+    }
+    metrics.check_events().map_err(|_| ProbeError::UnknownEvent)
 }
 
 impl fmt::Debug for Options<'_> {

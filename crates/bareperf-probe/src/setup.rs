@@ -3,6 +3,8 @@
 use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use bareperf::metrics::__private::Plan;
+use bareperf::metrics::Metrics;
 use bareperf::{Event, NamedEvent};
 use bareperf_linux::MappedVec;
 
@@ -37,6 +39,8 @@ pub(crate) static SHARED: Link<Shared> = Link::new();
 #[derive(Debug)]
 pub(crate) struct Shared {
     pub(crate) events: &'static [NamedEvent],
+    /// Its events are the same.
+    pub(crate) plan: Option<&'static Plan>,
     pub(crate) clock: Clock,
     pub(crate) store: Store,
     pub(crate) findings: &'static Findings,
@@ -116,6 +120,31 @@ pub(crate) fn start_once(
 pub(crate) fn build(options: &Options<'_>) -> Result<&'static Shared, ProbeError> {
     let mut events = MappedVec::new();
     events.extend(options.each_event()).map_err(ProbeError::no_memory)?;
+    build_with(options, events, MappedVec::new())
+}
+
+/// The same, also with the events that the metrics need.
+pub(crate) fn build_with_metrics(
+    options: &Options<'_>,
+    metrics: Metrics,
+) -> Result<&'static Shared, ProbeError> {
+    let plan = Plan::in_one_list(metrics, options.each_event()).map_err(ProbeError::no_memory)?;
+    if plan.events().len() > bareperf::MAX_EVENTS {
+        return Err(ProbeError::PastLimit { option: "events", limit: bareperf::MAX_EVENTS });
+    }
+    let mut events = MappedVec::new();
+    events.extend(plan.events().iter().cloned()).map_err(ProbeError::no_memory)?;
+    let mut place = MappedVec::new();
+    place.push(plan).map_err(ProbeError::no_memory)?;
+    build_with(options, events, place)
+}
+
+/// There is at most one plan.
+fn build_with(
+    options: &Options<'_>,
+    events: MappedVec<NamedEvent>,
+    plan: MappedVec<Plan>,
+) -> Result<&'static Shared, ProbeError> {
     KEPT.reserve(FIRST_KEPT_BYTES).ok_or(ProbeError::NoMemory)?;
     let (own, rows) =
         store::wiped::<OfThisProcess, _>(site_capacity()).ok_or(ProbeError::NoMemory)?;
@@ -138,6 +167,7 @@ pub(crate) fn build(options: &Options<'_>) -> Result<&'static Shared, ProbeError
     let shared = Shared {
         quick_opener: options.quick_openers.get(events.len()).copied().filter(|_| can_be_quick),
         events: events.leak(),
+        plan: plan.leak().first(),
         clock,
         store: Store::new(shape, &own.common, rows),
         findings: &own.findings,

@@ -3,11 +3,14 @@
 use core::ops::Range;
 use core::time::Duration;
 
+use bareperf::metrics::__private::{Amount, Plan};
+use bareperf::metrics::{Figure, Metric};
 use bareperf::{Derived, Event, NamedEvent, Ratio, Status, Value};
 use bareperf_linux::{MappedArc, MappedVec};
 
 use crate::clock::{Rate, Timebase};
 use crate::histogram::Summary;
+use crate::setup::SHARED;
 use crate::store::{MeasureSums, Measurement, Measures, Sums};
 use crate::{Call, Cost, Histogram, Site};
 
@@ -149,6 +152,26 @@ impl ScopeTotals {
     #[must_use]
     pub fn average(&self, event: usize) -> Option<f64> {
         self.per_call(self.events().get(event)?.number()?)
+    }
+
+    /// The figure of one of the [metrics](crate::Options::set_up_with_metrics), [by its name](bareperf::metrics::Metrics::by_name).
+    /// For a formula, `duration_time` is the scope's [time](Self::time).
+    #[must_use]
+    pub fn metric(&self, name: &str) -> Option<Figure<'static>> {
+        let plan = SHARED.get()?.plan?;
+        Some(self.figure_of(plan, plan.metrics().by_name(name)?))
+    }
+
+    pub(crate) fn figure_of(
+        &self,
+        plan: &'static Plan,
+        metric: Metric<'static>,
+    ) -> Figure<'static> {
+        let time = (self.status != Status::NotCounted).then_some((self.time, self.status));
+        plan.evaluate(metric, time, &|position| {
+            let scale = plan.events().get(position).map_or(1.0, |named| named.event().scale());
+            Amount::of(self.events().get(position).copied().unwrap_or(Value::NotCounted), scale)
+        })
     }
 
     /// How the calls' times are distributed. `None` without the option

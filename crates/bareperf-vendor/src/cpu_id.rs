@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use bareperf_metrics::__private::CpuModel;
 use regex_lite::Regex;
 
 use crate::CpuIdError;
@@ -32,6 +33,13 @@ impl CpuId {
 
     pub(crate) fn is_arm(&self) -> bool {
         self.arm_models().next().is_some()
+    }
+
+    /// That of its first kind of core.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn model(&self) -> Option<CpuModel> {
+        CpuModel::named(self.0.split(',').next()?)
     }
 
     pub(crate) fn is_from(&self, vendor: &str) -> bool {
@@ -78,7 +86,14 @@ fn one_cpu(block: &str) -> Option<String> {
                 number("model")?
             ))
         }
-        None => Some(format!("{:#010x}", main_id(number("CPU implementer")?, number("CPU part")?))),
+        None => {
+            let revision =
+                number("CPU variant").unwrap_or(0) << 20 | number("CPU revision").unwrap_or(0);
+            Some(format!(
+                "{:#010x}",
+                main_id(number("CPU implementer")?, number("CPU part")?) | revision
+            ))
+        }
     }
 }
 

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use crate::{Table, TableError};
 
 /// UTF-8, or whatever a byte order mark says.
-pub(crate) fn read_text(path: &Path) -> Result<String, TableError> {
+#[doc(hidden)]
+pub fn read_text(path: &Path) -> Result<String, TableError> {
     let mut bytes = Vec::new();
     let read = File::open(path)
         .and_then(|file| file.take(Table::MAX_FILE_BYTES + 1).read_to_end(&mut bytes));

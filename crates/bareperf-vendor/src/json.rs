@@ -49,13 +49,25 @@ impl<'a> Outline<'a> {
         }
     }
 
+    /// An object's field, if that is an object.
+    pub(crate) fn object(
+        &self,
+        path: &Path,
+        name: &str,
+    ) -> Result<Option<Vec<(String, &'a RawValue)>>, TableError> {
+        match self.field(name).map(|field| Self::of(path, field.get())).transpose()? {
+            Some(Self::Object(fields)) => Ok(Some(fields)),
+            _ => Ok(None),
+        }
+    }
+
     /// An object's field, if that is text and not blank.
     pub(crate) fn text(&self, name: &str) -> Option<String> {
         let text: String = serde_json::from_str(self.field(name)?.get()).ok()?;
         Some(text.trim().to_owned()).filter(|text| !text.is_empty())
     }
 
-    fn field(&self, name: &str) -> Option<&'a RawValue> {
+    pub(crate) fn field(&self, name: &str) -> Option<&'a RawValue> {
         let Self::Object(fields) = self else { return None };
         fields.iter().rfind(|(key, _)| key == name).map(|(_, value)| *value)
     }

@@ -18,7 +18,10 @@
 //! |---|---|
 //! | Intel's `perfmon` | A `*_core.json` file, or the folder with `mapfile.csv` |
 //! | Arm's `data` | A file of `pmu/`, or that folder |
+//! | Arm's `telemetry-solution` | A core's file, or the folder with those |
 //! | The kernel's `tools/perf/pmu-events`, which covers AMD | A file, a model's folder, or `arch/x86` or `arch/arm64` |
+//!
+//! A [`MetricTable`] loads the formulas from the same places.
 
 mod cpu_id;
 mod definition;
@@ -26,10 +29,17 @@ mod error;
 mod file;
 mod json;
 mod locate;
+mod metric_formats;
+mod metric_table;
 mod overlay;
+mod standard;
 mod table;
+mod telemetry;
 
 pub use cpu_id::CpuId;
 pub use error::{CpuIdError, TableError, TermsError};
+#[doc(hidden)]
+pub use file::read_text;
+pub use metric_table::MetricTable;
 pub use overlay::Overlay;
 pub use table::{Table, TableEvent};

@@ -20,42 +20,60 @@ pub(crate) struct Source {
     pub(crate) pmu: Option<&'static str>,
 }
 
-/// One line of a map file that names core events.
+/// Intel keeps these in different files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Contents {
+    Events,
+    Metrics,
+}
+
+/// One line of a map file that names core events, or metrics.
 struct Mapping {
+    contents: Contents,
     line: u64,
     cpus: String,
     source: Source,
 }
 
-pub(crate) fn sources(path: &Path, cpu: Option<&CpuId>) -> Result<Vec<Source>, TableError> {
+pub(crate) fn sources(
+    path: &Path,
+    cpu: Option<&CpuId>,
+    wanted: Contents,
+) -> Result<Vec<Source>, TableError> {
     if path.file_name().is_some_and(|name| name == MAP_FILE) {
-        return mapped(path, cpu);
+        return mapped(path, cpu, wanted);
     } else if !path.is_dir() {
         return Ok(vec![Source { pmu: pmu_of_file(path), path: path.to_owned() }]);
     }
     // Arm's repository keeps its tables one level down, and the kernel's by architecture.
     let architecture = if cpu.is_some_and(CpuId::is_arm) { "arch/arm64" } else { "arch/x86" };
     let maps = ["", architecture].map(|folder| path.join(folder).join(MAP_FILE));
+    let of_a_model = if wanted == Contents::Events { "events" } else { "metrics" };
     match maps.iter().find(|map| map.exists()) {
-        Some(map) => mapped(map, cpu),
+        Some(map) => mapped(map, cpu, wanted),
         None if path.join("pmu").is_dir() => in_folder(&path.join("pmu")),
+        None if path.join(of_a_model).is_dir() => in_folder(&path.join(of_a_model)),
         None => in_folder(path),
     }
 }
 
-fn in_folder(folder: &Path) -> Result<Vec<Source>, TableError> {
+pub(crate) fn in_folder(folder: &Path) -> Result<Vec<Source>, TableError> {
     Ok(json_files(folder)?
         .into_iter()
         .map(|path| Source { pmu: pmu_of_file(&path), path })
         .collect())
 }
 
-fn mapped(map: &Path, cpu: Option<&CpuId>) -> Result<Vec<Source>, TableError> {
+fn mapped(map: &Path, cpu: Option<&CpuId>, wanted: Contents) -> Result<Vec<Source>, TableError> {
     let cpu = cpu.ok_or_else(|| {
         TableError::new(map, "the CPU's id is not known, so no table can be chosen")
     })?;
     let mut sources = Vec::new();
-    for Mapping { line, cpus, source } in mappings(map)? {
+    for Mapping { contents, line, cpus, source } in mappings(map)? {
+        // The kernel's folders have both.
+        if contents != wanted && !source.path.is_dir() {
+            continue;
+        }
         if cpu
             .matches(&cpus)
             .map_err(|why| TableError::new(map, format_args!("line {line}: {why}")))?
@@ -72,7 +90,8 @@ fn mapped(map: &Path, cpu: Option<&CpuId>) -> Result<Vec<Source>, TableError> {
         }
     }
     if sources.is_empty() {
-        return Err(TableError::new(map, format_args!("it has no core events for the CPU {cpu}")));
+        let what = if wanted == Contents::Events { "core events" } else { "metrics" };
+        return Err(TableError::new(map, format_args!("it has no {what} for the CPU {cpu}")));
     }
     Ok(sources)
 }
@@ -109,10 +128,10 @@ fn mappings(map: &Path) -> Result<Vec<Mapping>, TableError> {
         let [cpus, file, kind, role] =
             columns.map(|column| column.and_then(|index| record.get(index)).unwrap_or_default());
         let pmu = match (letters(kind).as_str(), letters(role).as_str()) {
-            ("core", _) => None,
-            ("hybridcore", "core") => Some("cpu_core"),
-            ("hybridcore", "atom") => Some("cpu_atom"),
-            ("hybridcore", "lowpoweratom") => Some("cpu_lowpower"),
+            ("core", _) | ("metrics", "") => None,
+            ("hybridcore" | "metrics", "core") => Some("cpu_core"),
+            ("hybridcore" | "metrics", "atom") => Some("cpu_atom"),
+            ("hybridcore" | "metrics", "lowpoweratom") => Some("cpu_lowpower"),
             // A guess could give one kind of core the other's numbers.
             ("hybridcore", _) => {
                 let cause = format_args!(
@@ -123,9 +142,11 @@ fn mappings(map: &Path) -> Result<Vec<Mapping>, TableError> {
             _ => continue,
         };
         let source = Source { path: map.with_file_name(file.trim_start_matches('/')), pmu };
-        mappings.push(Mapping { line, cpus: cpus.into(), source });
+        let contents =
+            if letters(kind) == "metrics" { Contents::Metrics } else { Contents::Events };
+        mappings.push(Mapping { contents, line, cpus: cpus.into(), source });
     }
-    if mappings.is_empty() {
+    if mappings.iter().all(|mapping| mapping.contents == Contents::Metrics) {
         return Err(TableError::new(
             map,
             "no line has the columns Family-model, Version, Filename and the EventType `core`",

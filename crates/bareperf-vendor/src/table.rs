@@ -1,18 +1,19 @@
 //! A loaded table of events.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use serde_json::value::RawValue;
 
 use crate::definition::{self, text};
-use crate::file::json_files;
 use crate::json::{Outline, Reader};
-use crate::locate::{self, Source};
+use crate::locate::{self, Contents, Source};
 use crate::overlay::X86_FORMATS;
+use crate::standard::{Standard, with_standard_fields};
+use crate::telemetry::Product;
 use crate::{CpuId, TableError, TermsError};
 
-const HYBRID_PMUS: [&str; 3] = ["cpu_core", "cpu_atom", "cpu_lowpower"];
+pub(crate) const HYBRID_PMUS: [&str; 3] = ["cpu_core", "cpu_atom", "cpu_lowpower"];
 const MAX_NAME: usize = 120;
 
 /// Which cores an event is for.
@@ -88,18 +89,33 @@ impl Table {
             is_intel: false,
             arm_models: Vec::new(),
         };
-        let sources = locate::sources(path, cpu)?;
+        let mut sources = VecDeque::from(locate::sources(path, cpu, Contents::Events)?);
+        let mut has_metrics_alone = false;
         let mut reader = Reader::default();
         let mut standard = None;
-        for source in &sources {
+        while let Some(source) = &sources.pop_front() {
             let text = reader.file(&source.path)?;
             let file = Outline::of(&source.path, &text)?;
             // Folders also hold metrics and the like, which are none of these.
             if let Outline::List(entries) = &file {
                 table.add_kernel_style(&mut reader, source, entries, &mut standard)?;
+                has_metrics_alone |= source.path == path && text.contains("\"MetricExpr\"");
             } else if let Some(entries) = file.list(&source.path, "Events")? {
                 (table.is_intel, table.is_arm) = (true, Some(false));
                 table.add_kernel_style(&mut reader, source, &entries, &mut standard)?;
+            } else if source.path == path && file.field("Metrics").is_some() {
+                // Intel keeps a model's events in the folder beside its metrics.
+                (table.is_intel, table.is_arm, has_metrics_alone) = (true, Some(false), true);
+                let events = path.with_file_name("../events");
+                sources.extend(if events.is_dir() {
+                    locate::in_folder(&events)?
+                } else {
+                    Vec::new()
+                });
+            } else if let Some(product) = Product::of(&file) {
+                if source.path == path || cpu.is_some_and(|cpu| product.has_the_events_of(cpu)) {
+                    table.add_telemetry(&mut reader, &source.path, &file, &product)?;
+                }
             } else if let Some(entries) = file.list(&source.path, "events")? {
                 let is_for_cpu = || Some(cpu?.matches(&file.text("cpuid")?) == Ok(true));
                 if source.path == path || is_for_cpu() == Some(true) {
@@ -108,7 +124,7 @@ impl Table {
             }
         }
         match cpu {
-            _ if !table.events.is_empty() => Ok(table),
+            _ if !table.events.is_empty() || has_metrics_alone => Ok(table),
             Some(cpu) if path.is_dir() => Err(TableError::new(
                 path,
                 format_args!("no file in it has events for the CPU {cpu}"),
@@ -180,6 +196,28 @@ impl Table {
         Ok(())
     }
 
+    fn add_telemetry(
+        &mut self,
+        reader: &mut Reader,
+        path: &Path,
+        file: &Outline<'_>,
+        product: &Product,
+    ) -> Result<(), TableError> {
+        self.is_arm = Some(true);
+        self.arm_models.push(product.short_id());
+        for (index, (name, entry)) in file.object(path, "events")?.into_iter().flatten().enumerate()
+        {
+            let entry = &reader.entry(path, index, entry)?;
+            self.add(
+                name.to_lowercase(),
+                text(entry, "title"),
+                arm_cores(&product.name),
+                definition::arm_terms(entry),
+            );
+        }
+        Ok(())
+    }
+
     fn add_kernel_style(
         &mut self,
         reader: &mut Reader,
@@ -189,19 +227,11 @@ impl Table {
     ) -> Result<(), TableError> {
         for (index, own) in entries.iter().enumerate() {
             let own = &reader.entry(&source.path, index, own)?;
-            let mut entry = own.clone();
+            let entry = with_standard_fields(reader, &source.path, own, standard)?;
             let mut cores = source.pmu.map_or(Cores::Any, Cores::Intel);
             let reference = text(own, "ArchStdEvent");
-            if let Some(reference) = reference {
+            if reference.is_some() {
                 self.is_arm = Some(true);
-                let standard = match standard {
-                    Some(loaded) => loaded,
-                    None => standard.insert(standard_events(reader, &source.path)?),
-                };
-                let shared = standard.get(&reference.to_lowercase()).map_or("{}", String::as_str);
-                reader.charge(&source.path, shared.len())?;
-                entry = serde_json::from_str(shared).unwrap_or_default();
-                entry.extend(own.clone());
             }
             // The other entries are metrics.
             let name = text(&entry, "EventName")
@@ -260,30 +290,4 @@ fn arm_cores(model: &str) -> Cores {
     // Every event gets a copy, and no PMU's name is longer.
     let model: String = model.chars().take(MAX_NAME).collect();
     Cores::Arm(model.to_lowercase().replace([' ', '-'], "_"))
-}
-
-/// The events that the kernel's Arm tables share, as JSON, by name.
-type Standard = BTreeMap<String, String>;
-
-/// They lie beside the map file, some folders above a model's.
-fn standard_events(reader: &mut Reader, file: &Path) -> Result<Standard, TableError> {
-    let file = file.canonicalize().map_err(|why| TableError::new(file, why))?;
-    let mut standard = Standard::new();
-    if let Some(folder) =
-        file.ancestors().skip(2).take(3).find(|folder| folder.join("mapfile.csv").exists())
-    {
-        for path in json_files(folder)? {
-            let file = reader.file(&path)?;
-            let Outline::List(entries) = Outline::of(&path, &file)? else { continue };
-            for (index, json) in entries.into_iter().enumerate() {
-                if !json.get().starts_with('{') {
-                    continue;
-                }
-                let entry = reader.entry(&path, index, json)?;
-                let name = text(&entry, "EventName").or(text(&entry, "MetricName"));
-                standard.extend(name.map(|name| (name.to_lowercase(), json.get().to_owned())));
-            }
-        }
-    }
-    Ok(standard)
 }

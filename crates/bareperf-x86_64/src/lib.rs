@@ -57,6 +57,12 @@ pub fn may_mix_cores() -> bool {
     leaf(0).eax >= FEATURES && leaf(FEATURES).edx & HYBRID != 0
 }
 
+/// The timestamp counter's ticks a second, if the CPU tells.
+#[must_use]
+pub fn timestamp_frequency() -> Option<u64> {
+    x86::cpuid::CpuId::new().get_tsc_info()?.tsc_frequency()
+}
+
 /// Whether the timestamp counter keeps one rate through frequency changes and sleep states.
 #[must_use]
 pub fn timestamp_is_steady() -> bool {

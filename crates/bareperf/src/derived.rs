@@ -2,11 +2,11 @@
 
 use core::fmt;
 
-use bareperf_core::abi::AttrFlags;
+use bareperf_metrics::__private::quotients::{self, Quotient, scope};
 
-use crate::{Count, Event, PmuType, Status, Value};
+use crate::{Count, Event, Status, Value};
 
-/// A figure derived from two counts.
+/// A figure derived from two counts. [`metrics`](crate::metrics) has these and many more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Derived {
@@ -38,14 +38,18 @@ impl Derived {
     pub const ALL: &[Self] =
         &[Self::InstructionsPerCycle, Self::BranchMissRate, Self::CacheMissRate, Self::Gigahertz];
 
+    const fn quotient(self) -> &'static Quotient {
+        match self {
+            Self::InstructionsPerCycle => &quotients::IPC,
+            Self::BranchMissRate => &quotients::BRANCH_MISS_RATE,
+            Self::CacheMissRate => &quotients::CACHE_MISS_RATE,
+            Self::Gigahertz => &quotients::GHZ,
+        }
+    }
+
     /// The event that is divided.
     pub const fn numerator(self) -> Event {
-        match self {
-            Self::InstructionsPerCycle => Event::INSTRUCTIONS,
-            Self::BranchMissRate => Event::BRANCH_MISSES,
-            Self::CacheMissRate => Event::CACHE_MISSES,
-            Self::Gigahertz => Event::CYCLES,
-        }
+        self.quotient().dividend
     }
 
     /// The figure from two events and their values. `None` unless they are the right events, counted
@@ -56,20 +60,11 @@ impl Derived {
         (above, dividend): (&Event, Value),
         (below, divisor): (&Event, Value),
     ) -> Option<Ratio> {
-        let alike = |wanted: Event| below.is_same_event(&wanted) && scope(above) == scope(below);
-        let fits = match self {
-            Self::InstructionsPerCycle => alike(Event::CYCLES),
-            Self::BranchMissRate => alike(Event::BRANCHES),
-            Self::CacheMissRate => alike(Event::CACHE_REFERENCES),
-            Self::Gigahertz => {
-                below.is_same_event(&Event::TASK_CLOCK) || below.is_same_event(&Event::CPU_CLOCK)
-            }
-        };
-        let value =
-            dividend.number()? as f64 / divisor.number().filter(|divisor| *divisor != 0)? as f64;
-        let status = dividend.status().and(divisor.status());
-        let ratio = Ratio { value, is_estimate: status != Status::Exact, status };
-        (fits && above.is_same_event(&self.numerator())).then_some(ratio)
+        if !self.quotient().divides(above, below) {
+            return None;
+        }
+        let (value, status) = Quotient::of(dividend, divisor)?;
+        Some(Ratio { value, is_estimate: status != Status::Exact, status })
     }
 
     /// The figure from the first pair among these that gives it.
@@ -91,12 +86,6 @@ impl Derived {
             })
         })
     }
-}
-
-/// Where an event counts: its privilege levels and its kind of core.
-fn scope(event: &Event) -> (AttrFlags, Option<PmuType>) {
-    let levels = AttrFlags::EXCLUDE_USER | AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_HOST;
-    (event.attr().flags & levels, event.pmu())
 }
 
 /// An estimate starts with `~`, and a partial figure also ends in `(partial)`.

@@ -23,6 +23,7 @@
 //! | Take samples | [`Sampler`], [`PerCpuSampler`] |
 //! | Filter, move a breakpoint, attach BPF | [`Control`] |
 //! | Name events as `perf` does | [`Names`] |
+//! | Learn why code is slow: top-down analysis, ratios and formulas of your own | [`Session::with_metrics`] |
 //! | Count a named list, and get whatever works | [`Session`] |
 //!
 //! No result is silently wrong. A bare `u64` is a whole count; a [`Count`] says whether it is
@@ -53,7 +54,6 @@ mod sampling;
 mod self_test;
 mod session;
 mod shape;
-mod sysfs;
 mod target;
 mod thread;
 
@@ -67,7 +67,10 @@ pub use bareperf_core::{
     DecodeError, Event, EventId, Pid, PmuType, Precision, ReadFormat, ReadValue, ReadValues,
     Reading, Status, Tid, Total, TracepointId, Unit, Value, WatchLen,
 };
+pub use bareperf_linux::Sysfs;
 pub use bareperf_linux::process::{current_pid, current_tid};
+#[doc(no_inline)]
+pub use bareperf_metrics as metrics;
 pub use comparison::Comparison;
 pub use control::Control;
 pub use counting::{Counter, CpuScope, Group, PerCpu};
@@ -84,7 +87,6 @@ pub use sampling::{
 pub use self_test::{PmuFault, SelfTest};
 pub use session::{Outcome, Session, SessionError};
 pub use shape::{Dynamic, Fixed, List, ListIntoIter, Shape};
-pub use sysfs::Sysfs;
 pub use target::Target;
 pub use thread::{
     Fallback, Fence, Fenced, Iteration, MultiplexedCounters, MultiplexedRegion, Overhead, ReadPath,
@@ -95,6 +97,7 @@ pub use thread::{
 #[doc(hidden)]
 pub mod __private {
     pub use crate::comparison::{Median, Percent};
+    pub use crate::session::plan_for_this_machine;
     pub use crate::thread::Shuffler;
 }
 

@@ -18,6 +18,7 @@ mod hardware;
 mod harness;
 mod inheritance;
 mod lean;
+mod metrics;
 mod multiplexing;
 mod names;
 mod per_cpu;

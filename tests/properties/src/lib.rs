@@ -4,9 +4,11 @@
 mod arithmetic;
 mod decoding;
 mod files;
+mod formulas;
 mod text;
 
 pub use arithmetic::page_arithmetic;
 pub use decoding::{read_format, records, ring_walk};
 pub use files::Files;
+pub use formulas::formulas;
 pub use text::{event_strings, sysfs_text, vendor_tables};

@@ -98,6 +98,11 @@ fn names() {
 }
 
 #[test]
+fn metrics() {
+    holds_near_seeds(formulas, "formulas");
+}
+
+#[test]
 fn sysfs() {
     holds_near_seeds(sysfs_text, "sysfs_text");
 }

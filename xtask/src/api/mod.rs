@@ -13,11 +13,12 @@ use crate::arch::Arch;
 use crate::provision::cargo_for;
 use crate::shell::{Run, workspace};
 
-const CRATES: [&str; 8] = [
+const CRATES: [&str; 9] = [
     "bareperf",
     "bareperf-bench",
     "bareperf-core",
     "bareperf-criterion",
+    "bareperf-metrics",
     "bareperf-probe",
     "bareperf-profile",
     "bareperf-tracing",

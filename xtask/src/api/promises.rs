@@ -11,6 +11,7 @@ pub fn broken(released: &str, now: &str) -> Vec<String> {
 
 /// A declaration that can safely grow promises each member apart. Any other is one promise.
 fn promises(line: &str) -> Vec<String> {
+    let line = &returning_self(line);
     if let Some((feature, _)) = line.split_once(" = ").filter(|_| line.starts_with("[features]")) {
         return vec![feature.to_owned()];
     }
@@ -27,6 +28,15 @@ fn promises(line: &str) -> Vec<String> {
         return vec![line.to_owned()];
     };
     members.iter().map(|member| format!("{head}: {member}")).chain([head.to_owned()]).collect()
+}
+
+/// Where a type comes from another crate, rustdoc writes its name for `Self`.
+fn returning_self(line: &str) -> String {
+    let owner = line.split_once(": ").map_or("", |(owner, _)| owner);
+    let mut endings = [format!("-> {owner}"), format!("-> {owner}<'a>")].into_iter();
+    endings
+        .find_map(|ending| Some(format!("{}-> Self", line.strip_suffix(&ending)?)))
+        .unwrap_or(line.into())
 }
 
 /// What an implementation must supply is one promise, unless only we can write one.
@@ -76,6 +86,7 @@ mod tests {
     fn additions_break_nothing() {
         for (released, from, to) in [
             (OPEN_ENUM, "B,", "C, B,"),
+            ("S: pub fn new() -> Self", "Self", "S<'a>"),
             (STRUCT, "/* p", "pub b: u8, /* p"),
             (TRAIT, "method fn b", "methods fn c() { ... } fn b"),
             (MACRO, "() =>", "(in $r:expr) => { ... }; () =>"),
@@ -93,6 +104,7 @@ mod tests {
             (OPEN_ENUM, "u8)", "u16)"),
             (CLOSED_ENUM, "B,", "B, C,"),
             (STRUCT, "u8>", "u16>"),
+            ("S: pub fn new() -> Self", "Self", "T"),
             (TRAIT, "fn a(&self);", "fn a(&self); fn c();"),
             (TRAIT, "-> u8", "-> u16"),
             (MACRO, "() => { ... }; ", ""),

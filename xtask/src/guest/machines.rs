@@ -41,7 +41,7 @@ pub const ARM_EXACT: Guest = Guest {
     icount_shift: Some(0),
     user_access: true,
     offers: "Pmu Instructions UserReads Counters64 ExactCounts Perf",
-    leaves_out: &["faults::", "earlier_files_are_kept"],
+    leaves_out: &["faults::", "earlier_files_are_kept", "harness::protocol", "command::compare"],
 };
 
 pub const X86: Guest = Guest {
@@ -60,6 +60,10 @@ pub const X86: Guest = Guest {
         "ten_times",
         "criterion_counts",
         "a_million_hits",
+        "harness::gate",
+        "harness::protocol",
+        "command::compare",
+        "command::metrics",
     ],
 };
 
@@ -110,6 +114,7 @@ pub const GUESTS: [Guest; 9] = [
             "probes::",
             "tasks::",
             "names::",
+            "harness::",
             "sampling::",
             "multiplexing::",
         ],
@@ -121,7 +126,15 @@ pub const GUESTS: [Guest; 9] = [
         cpus: 2,
         icount_shift: Some(3),
         offers: "Pmu UserReads Counters32 TwoCpus FastWrap",
-        leaves_out: &["profile::", "benchmarks::", "probes::", "tasks::"],
+        leaves_out: &[
+            "profile::",
+            "benchmarks::",
+            "probes::",
+            "tasks::",
+            "harness::",
+            "command::compare",
+            "command::metrics",
+        ],
         ..ARM_EXACT
     },
     Guest {
@@ -136,6 +149,9 @@ pub const GUESTS: [Guest; 9] = [
             "profile::",
             "benchmarks::",
             "command::stat",
+            "command::compare",
+            "command::metrics",
+            "harness::",
             "probes::",
             "tasks::",
         ],

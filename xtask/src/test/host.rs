@@ -27,15 +27,18 @@ fn without_kernel_tests(cargo: &mut Command) -> &mut Command {
     cargo.args(["--workspace", "--no-fail-fast"]).env("BAREPERF_SKIP_KERNEL_TESTS", "1")
 }
 
-pub fn run_quick_unit_tests(report: &mut Report) -> Result<()> {
+pub fn run_quick_unit_tests(report: &mut Report, depth: Depth) -> Result<()> {
     let mut cargo = build::checked_cargo("test")?;
+    if depth == Depth::Thorough {
+        cargo.env("BAREPERF_THOROUGH", "1");
+    }
     report.tests("host, unit tests", without_kernel_tests(&mut cargo).arg("--tests"));
     Ok(())
 }
 
 /// The tests that plain `cargo test` runs, but for the kernel tests, and those of linking.
 pub fn run_unit_tests(report: &mut Report, depth: Depth) -> Result<()> {
-    run_quick_unit_tests(report)?;
+    run_quick_unit_tests(report, depth)?;
     let mut cargo = build::checked_cargo("test")?;
     report.tests("host, doc tests", without_kernel_tests(&mut cargo).arg("--doc"));
     if depth == Depth::Thorough {

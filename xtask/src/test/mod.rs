@@ -74,7 +74,7 @@ pub fn run(options: &Options) -> Result<()> {
             match options.part {
                 Some(Part::Shipping) => shipping::run(&mut beside),
                 Some(Part::Quick) if filter.is_none() => {
-                    beside.part("host", host::run_quick_unit_tests);
+                    beside.part("host", |report| host::run_quick_unit_tests(report, depth));
                 }
                 _ => {}
             }

@@ -76,6 +76,7 @@ fn packaged() -> Result<()> {
     let all = USED.into_iter().chain([
         "bareperf-bench",
         "bareperf-criterion",
+        "bareperf-metrics",
         "bareperf-tracing",
         "bareperf-vendor",
     ]);

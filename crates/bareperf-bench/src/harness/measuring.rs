@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use bareperf::metrics::Metrics;
 use bareperf::{Event, NamedEvent};
 use nix::unistd::Pid;
 
@@ -30,6 +31,8 @@ const MOST_IN_OTHER_THREADS: f64 = 0.1;
 
 pub(super) struct Measurer<'a> {
     events: &'a [NamedEvent],
+    metrics: &'a Metrics,
+    pmu: Pmu,
     /// Why each event cannot be counted, if that is known beforehand.
     obstacles: Vec<Option<String>>,
     counting: Counting,
@@ -54,10 +57,11 @@ impl<'a> Measurer<'a> {
     pub(super) fn new(
         arguments: &Arguments,
         gate: &'a Gate<'_>,
+        metrics: &'a Metrics,
         notes: &mut Vec<String>,
     ) -> Result<Self> {
         let events = gate.events();
-        let pmu = Pmu::tested_for(events, notes);
+        let pmu = Pmu::tested_for(events, metrics, notes);
         let obstacles = Vec::from_iter(events.iter().map(|event| pmu.obstacle_to(event)));
         let counting = match &pmu {
             _ if !events.iter().any(is_user_instructions) => Counting::None,
@@ -83,6 +87,7 @@ impl<'a> Measurer<'a> {
         let runs = arguments.gate.runs.unwrap_or(FEWEST_RUNS);
         let plan = Plan {
             events: gate.event_list().to_owned(),
+            metrics: arguments.gate.metrics.join("\n"),
             counted: (0..events.len()).filter(is_batched).collect(),
             duration: arguments.gate.duration.unwrap_or(DURATION).div_f64(runs as f64),
         };
@@ -97,6 +102,8 @@ impl<'a> Measurer<'a> {
         }
         Ok(Self {
             events,
+            metrics,
+            pmu,
             obstacles,
             counting,
             plan,
@@ -184,14 +191,26 @@ impl<'a> Measurer<'a> {
                         (Method::Counter, Err(self.obstacles[position].clone().unwrap_or_default()))
                     }
                 };
-            let values = match values {
-                Ok(_) if elsewhere > MOST_IN_OTHER_THREADS => Err(format!(
-                    "other threads used {:.0}% of the CPU time, and only the calling thread is counted",
-                    100.0 * elsewhere
-                )),
-                values => values,
-            };
             series.push(Series::of_event(event, method, values));
+        }
+        for (position, metric) in self.metrics.iter().enumerate() {
+            let mut of_metric = Series::of_metric(metric);
+            for reply in replies {
+                of_metric.add_figure(
+                    self.pmu
+                        .obstacle_to_metric(metric)
+                        .map_or_else(|| reply.figures[position].clone(), Err),
+                );
+            }
+            series.push(of_metric);
+        }
+        if elsewhere > MOST_IN_OTHER_THREADS {
+            let percent = 100.0 * elsewhere;
+            for counted in series[1..].iter_mut().filter(|series| series.values.is_ok()) {
+                counted.values = Err(format!(
+                    "other threads used {percent:.0}% of the CPU time, and only the calling thread is counted"
+                ));
+            }
         }
         series
     }

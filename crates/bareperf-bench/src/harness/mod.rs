@@ -11,6 +11,7 @@ use std::io::Write;
 use anyhow::Result;
 use arguments::Arguments;
 use bareperf::Names;
+use bareperf::metrics::Metrics;
 use measuring::Measurer;
 pub(crate) use trials::Trials;
 
@@ -66,14 +67,20 @@ fn list(arguments: &Arguments, all: &[Listed]) -> Result<u8> {
 fn measure(target: &str, arguments: &Arguments, all: &[Listed]) -> Result<u8> {
     check_names(all)?;
     let resolve = |text: &str| Names::new().list(text).map_err(bad_input);
-    let gate = Gate::new(&arguments.gate, Kind::Benchmarks(target), DEFAULT_EVENTS, &resolve)?;
+    let list = arguments.gate.metrics.join("\n");
+    let metrics =
+        if list.is_empty() { Metrics::default() } else { list.parse().map_err(bad_input)? };
+    metrics.check_events().map_err(bad_input)?;
+    let gate =
+        Gate::new(&arguments.gate, Kind::Benchmarks(target), DEFAULT_EVENTS, &metrics, &resolve)?;
     let chosen =
         Vec::from_iter(all.iter().filter(|listed| arguments.selection.includes(&listed.name)));
     let mut results = Results::new(all.iter().map(|listed| listed.name.clone()).collect());
     if chosen.is_empty() {
         eprintln!("No benchmark of {target} matches.");
     } else {
-        Measurer::new(arguments, &gate, &mut results.notes)?.measure(&chosen, &mut results);
+        Measurer::new(arguments, &gate, &metrics, &mut results.notes)?
+            .measure(&chosen, &mut results);
     }
     gate.conclude(results)
 }

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use bareperf::__private::Median;
-use bareperf::{Comparison, NamedEvent};
+use bareperf::metrics::Metric;
+use bareperf::{Comparison, NamedEvent, Status};
 use serde::{Deserialize, Serialize};
 
 use super::text::quantity;
@@ -26,6 +27,8 @@ pub enum Method {
     CounterLessInterrupts,
     ScaledCounter,
     SingleStep,
+    Formula,
+    FormulaOverEstimates,
 }
 
 /// What one iteration handles.
@@ -57,6 +60,22 @@ pub(super) struct Figure {
     pub(super) runs: usize,
 }
 
+/// A metric's value with whether it is an estimate, or why there is none.
+pub fn value_of(figure: &bareperf::metrics::Figure<'_>) -> Result<(f64, bool), String> {
+    match (figure.value(), figure.reason()) {
+        _ if figure.status() == Status::Partial => Err("a count that it needs is partial".into()),
+        (Some(value), _) => Ok((value, figure.status() != Status::Exact)),
+        (None, why) => Err(why.map(|why| why.to_string()).unwrap_or_default()),
+    }
+}
+
+impl Method {
+    /// A metric may be negative, and more of it is not always worse.
+    pub(super) fn is_formula(self) -> bool {
+        matches!(self, Self::Formula | Self::FormulaOverEstimates)
+    }
+}
+
 impl Series {
     pub fn of_time(nanoseconds: Vec<f64>) -> Self {
         Self {
@@ -78,6 +97,33 @@ impl Series {
 
     pub fn of_event(event: &NamedEvent, method: Method, values: Result<Vec<f64>, String>) -> Self {
         Self { event: event.name().into(), unit: event.event().unit().to_string(), method, values }
+    }
+
+    pub fn of_metric(metric: Metric<'_>) -> Self {
+        Self {
+            event: metric.full_name().to_string(),
+            unit: metric.unit().into(),
+            method: Method::Formula,
+            values: Ok(Vec::new()),
+        }
+    }
+
+    /// One run with no value spoils the series, since the others could be the cheap ones.
+    pub fn add_figure(&mut self, figure: Result<(f64, bool), String>) {
+        match (figure, &mut self.values) {
+            (Ok((value, is_estimate)), Ok(values)) => {
+                values.push(value);
+                if is_estimate {
+                    self.method = if self.method.is_formula() {
+                        Method::FormulaOverEstimates
+                    } else {
+                        Method::ScaledCounter
+                    };
+                }
+            }
+            (Err(why), Ok(_)) => self.values = Err(why),
+            (_, Err(_)) => {}
+        }
     }
 
     pub(super) fn figure(&self) -> Result<Figure, String> {
@@ -119,7 +165,7 @@ impl Figure {
     }
 
     pub(super) fn spread(&self) -> String {
-        match (self.margin(), 100.0 * self.margin() / self.value) {
+        match (self.margin(), 100.0 * self.margin() / self.value.abs()) {
             (0.0, _) => "±0".into(),
             (_, ..0.01) => "±<0.01%".into(),
             (_, percent @ ..1.0) => format!("±{percent:.2}%"),
@@ -129,7 +175,8 @@ impl Figure {
     }
 
     pub(super) fn is_sound(&self) -> bool {
-        [0.0, self.low, self.value, self.high].is_sorted()
+        [self.low, self.value, self.high].is_sorted()
+            && (self.low >= 0.0 || self.method.is_formula())
     }
 }
 
@@ -155,6 +202,8 @@ impl fmt::Display for Method {
             Self::CounterLessInterrupts => "a counter, less interrupts",
             Self::ScaledCounter => "a multiplexed counter",
             Self::SingleStep => "single-stepping",
+            Self::Formula => "a formula",
+            Self::FormulaOverEstimates => "a formula over estimates",
         })
     }
 }

@@ -1,6 +1,7 @@
 //! From the flags to the events to count, and from the results to the exit status.
 
 use anyhow::Result;
+use bareperf::metrics::Metrics;
 use bareperf::{EventList, NamedEvent};
 
 use super::baseline::{Baseline, Entry};
@@ -52,6 +53,7 @@ impl<'a> Gate<'a> {
         options: &'a GateOptions,
         kind: Kind<'a>,
         default_events: &str,
+        metrics: &Metrics,
         resolve: Resolver<'_>,
     ) -> Result<Self> {
         let baseline = options.baseline.as_deref().map(Baseline::load).transpose()?;
@@ -75,7 +77,25 @@ impl<'a> Gate<'a> {
             gate.add_event(event.clone().in_user_space())?;
         }
         for limit in &options.limits {
-            gate.add_limit(limit, resolve)?;
+            match metrics.by_name(&limit.event) {
+                Some(metric) => {
+                    gate.add_limit(limit, metric.full_name().to_string(), metric.unit())?
+                }
+                None => gate.add_limit_on_event(limit, resolve)?,
+            }
+        }
+        let is_taken = |name: &str| {
+            gate.events
+                .iter()
+                .map(NamedEvent::name)
+                .chain([TIME, PEAK_MEMORY])
+                .any(|known| known.eq_ignore_ascii_case(name))
+        };
+        if let Some(metric) = metrics.iter().find(|metric| is_taken(metric.name())) {
+            return Err(bad_input(format!(
+                "both an event and a metric are named {}",
+                metric.name()
+            )));
         }
         Ok(gate)
     }
@@ -101,10 +121,9 @@ impl<'a> Gate<'a> {
         Ok(())
     }
 
-    fn add_limit(&mut self, limit: &Limit, resolve: Resolver<'_>) -> Result<()> {
-        let refuse =
-            |why: &str| bad_input(format!("--limit {}={}: {why}", limit.event, limit.as_written));
-        let (event, unit) = match limit.event.to_lowercase().as_str() {
+    fn add_limit_on_event(&mut self, limit: &Limit, resolve: Resolver<'_>) -> Result<()> {
+        let refuse = |why: &str| limit.refused(why);
+        let (event, unit): (String, String) = match limit.event.to_lowercase().as_str() {
             TIME => (TIME.into(), NANOSECONDS.into()),
             PEAK_MEMORY if self.kind.target().is_some() => {
                 return Err(refuse("only commands have that figure"));
@@ -117,6 +136,11 @@ impl<'a> Gate<'a> {
                 (event.name().to_owned(), event.event().unit().to_string())
             }
         };
+        self.add_limit(limit, event, &unit)
+    }
+
+    fn add_limit(&mut self, limit: &Limit, event: String, unit: &str) -> Result<()> {
+        let refuse = |why: &str| limit.refused(why);
         if limit.unit.is_some_and(|written| written != unit) {
             return Err(refuse("the event is not measured in that unit"));
         } else if limit.bound.needs_a_reference()

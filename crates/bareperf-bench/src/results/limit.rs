@@ -42,6 +42,12 @@ impl Bound {
     }
 }
 
+impl Limit {
+    pub(super) fn refused(&self, why: &str) -> anyhow::Error {
+        super::bad_input(format!("--limit {}={}: {why}", self.event, self.as_written))
+    }
+}
+
 impl FromStr for Limit {
     type Err = String;
 

@@ -21,7 +21,7 @@ use std::fmt;
 use std::io::{self, ErrorKind};
 
 use anyhow::Result;
-pub use figure::{FEWEST_RUNS, Method, Series, Throughput};
+pub use figure::{FEWEST_RUNS, Method, Series, Throughput, value_of};
 pub use gate::{Gate, Kind};
 pub use options::GateOptions;
 pub use pmu::Pmu;

@@ -16,6 +16,9 @@ pub struct GateOptions {
     /// The events to count, as `perf stat -e` takes them. Without :k or :uk, an event counts user space alone
     #[arg(short, long = "event", value_name = "EVENTS")]
     pub(super) events: Vec<String>,
+    /// Also show these metrics or formulas, such as ipc or 'ratio = cache-misses / instructions'
+    #[arg(short = 'M', long = "metrics", value_name = "METRICS")]
+    pub metrics: Vec<String>,
     /// Store the figures in this file, unless a limit fails
     #[arg(long, value_name = "FILE")]
     pub(super) save_baseline: Option<PathBuf>,

@@ -1,6 +1,7 @@
 //! Whether hardware events are to be believed.
 
-use bareperf::{NamedEvent, PmuType, SelfTest};
+use bareperf::metrics::{Metric, Metrics};
+use bareperf::{NamedEvent, SelfTest};
 
 #[derive(Debug)]
 pub enum Pmu {
@@ -14,17 +15,15 @@ pub enum Pmu {
 }
 
 fn is_counted_by_hardware(event: &NamedEvent) -> bool {
-    event.probe().is_none()
-        && !matches!(
-            event.event().pmu(),
-            Some(PmuType::SOFTWARE | PmuType::TRACEPOINT | PmuType::BREAKPOINT)
-        )
+    event.probe().is_none() && event.event().is_counted_by_hardware()
 }
 
 impl Pmu {
     /// Runs the self-test if any of the events needs it, and notes what it found.
-    pub fn tested_for(events: &[NamedEvent], notes: &mut Vec<String>) -> Self {
-        if !events.iter().any(is_counted_by_hardware) {
+    pub fn tested_for(events: &[NamedEvent], metrics: &Metrics, notes: &mut Vec<String>) -> Self {
+        if !events.iter().any(is_counted_by_hardware)
+            && !metrics.iter().any(|metric| metric.needs_hardware())
+        {
             return Self::Untested;
         }
         let Ok(test) = SelfTest::run() else { return Self::Untested };
@@ -35,7 +34,14 @@ impl Pmu {
     }
 
     pub fn obstacle_to(&self, event: &NamedEvent) -> Option<String> {
-        (matches!(self, Self::Lying) && is_counted_by_hardware(event))
-            .then(|| "the PMU failed its self-test".into())
+        self.obstacle().filter(|_| is_counted_by_hardware(event))
+    }
+
+    pub fn obstacle_to_metric(&self, metric: Metric<'_>) -> Option<String> {
+        self.obstacle().filter(|_| metric.needs_hardware())
+    }
+
+    fn obstacle(&self) -> Option<String> {
+        matches!(self, Self::Lying).then(|| "the PMU failed its self-test".into())
     }
 }

@@ -79,9 +79,11 @@ impl Sheet {
                     },
                     _ => Reference::None,
                 };
-                if figure.is_ok() && series.method == Method::ScaledCounter {
+                if figure.is_ok()
+                    && matches!(series.method, Method::ScaledCounter | Method::FormulaOverEstimates)
+                {
                     sheet.note(format!(
-                        "{} had a counter only part of the time, and is an estimate",
+                        "{} is an estimate, since events had to take turns on the counters",
                         series.event
                     ));
                 }

@@ -62,6 +62,9 @@ pub(super) fn with_prefix(value: f64, unit: &str) -> String {
 
 /// Times and sizes get three digits. A count keeps all of its own.
 pub(super) fn quantity(value: f64, unit: &str) -> String {
+    if value < 0.0 {
+        return format!("-{}", quantity(-value, unit));
+    }
     let decimals = match value {
         _ if value.fract() == 0.0 => 0,
         ..0.01 => 6,

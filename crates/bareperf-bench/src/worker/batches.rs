@@ -3,11 +3,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use bareperf::__private::Median;
-use bareperf::{Error, MAX_EVENTS, NamedEvent, Names, PmuType, ThreadCounters, Unit};
+use bareperf::__private::{Median, plan_for_this_machine};
+use bareperf::metrics::__private::{Amount, Plan as MetricPlan};
+use bareperf::{Error, MAX_EVENTS, NamedEvent, Names, Status, ThreadCounters, Unit};
 use nix::time::{ClockId, clock_gettime};
 
 use super::{Plan, Reply, Routine};
+use crate::results::value_of;
 
 /// Long enough to hide the cost of reading, and short enough that most batches meet no interrupt, and that their inputs
 /// stay in the cache.
@@ -28,7 +30,19 @@ pub(super) fn measure(plan: &Plan, routine: &mut dyn Routine) -> Result<Reply> {
         events.extend(plan.counted.iter().map(|position| list[*position].clone().in_user_space()));
     }
     let mut counts = vec![Ok(0.0); events.len()];
-    let passes = plan_passes(&events, &mut counts);
+    let mut passes = plan_passes(&events, &mut counts);
+    // Each group that the metrics need is a pass too.
+    let shown = events.len();
+    let for_metrics = if plan.metrics.is_empty() {
+        MetricPlan::EMPTY
+    } else {
+        plan_for_this_machine(plan.metrics.parse()?)?
+    };
+    for group in for_metrics.events().chunk_by(|_, next| next.joins_group()) {
+        passes.push((events.len()..events.len() + group.len()).collect());
+        events.extend(group.iter().map(|event| event.clone().in_user_space()));
+    }
+    counts.resize(events.len(), Ok(0.0));
     let iterations = size_of_a_batch(routine);
     let duration = plan.duration / passes.len() as u32;
     let cpu_time_before = cpu_times()?;
@@ -54,7 +68,27 @@ pub(super) fn measure(plan: &Plan, routine: &mut dyn Routine) -> Result<Reply> {
     let [all, own] = cpu_times()?;
     let in_other_threads = 1.0 - (own - own_before) / (all - all_before).max(f64::MIN_POSITIVE);
     let nanoseconds = median(&mut times).max(0.0);
-    Ok(Reply { instructions: Ok(None), nanoseconds, counts, in_other_threads, throughput: None })
+    let of_metrics = counts.split_off(shown);
+    let amount = |position: usize| match &of_metrics[position] {
+        Ok(count) => Amount { number: Ok(*count), status: Status::Exact },
+        Err(why) => Amount::missing(Status::NotCounted, Some(why)),
+    };
+    let time = Some((nanoseconds, Status::Exact));
+    let figures = for_metrics
+        .metrics()
+        .iter()
+        .map(|metric| {
+            value_of(&for_metrics.evaluate_mean(metric, time, iterations as f64, &amount))
+        })
+        .collect();
+    Ok(Reply {
+        instructions: Ok(None),
+        nanoseconds,
+        counts,
+        figures,
+        in_other_threads,
+        throughput: None,
+    })
 }
 
 fn open(events: &[NamedEvent], pass: &[usize]) -> Result<Option<ThreadCounters>, Error> {
@@ -156,11 +190,7 @@ fn read_batch(
 /// only now and then, so what the kernel counts exactly gets the mean.
 fn typical(event: &NamedEvent, values: &mut [f64]) -> f64 {
     let event = event.event();
-    let is_exact = event.unit() != Unit::NANOSECONDS
-        && matches!(
-            event.pmu(),
-            Some(PmuType::SOFTWARE | PmuType::TRACEPOINT | PmuType::BREAKPOINT)
-        );
+    let is_exact = event.unit() != Unit::NANOSECONDS && !event.is_counted_by_hardware();
     let value =
         if is_exact { values.iter().sum::<f64>() / values.len() as f64 } else { median(values) };
     value.max(0.0) * event.scale()

@@ -32,6 +32,8 @@ pub(crate) struct Plan {
     pub(crate) events: String,
     /// Those of it to count in batches, by their positions.
     pub(crate) counted: Vec<usize>,
+    /// As the user wrote them.
+    pub(crate) metrics: String,
     pub(crate) duration: Duration,
 }
 
@@ -43,6 +45,8 @@ pub(crate) struct Reply {
     pub(crate) nanoseconds: f64,
     /// One for each of [`Plan::counted`].
     pub(crate) counts: Vec<Result<f64, String>>,
+    /// One for each metric, with whether it is an estimate.
+    pub(crate) figures: Vec<Result<(f64, bool), String>>,
     /// The share of the CPU time that other threads used.
     pub(crate) in_other_threads: f64,
     /// As the benchmark was defined in that process.

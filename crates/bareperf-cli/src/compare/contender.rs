@@ -4,9 +4,11 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use bareperf::metrics::__private::{Amount, Plan};
+use bareperf::metrics::Metric;
 use bareperf::{NamedEvent, Status, Total};
 use bareperf_bench::results::text::last_words;
-use bareperf_bench::results::{Method, Pmu, Series, Subject, steady};
+use bareperf_bench::results::{Method, Pmu, Series, Subject, steady, value_of};
 
 use super::words;
 use crate::counting::{Counters, Measurement, Scope, Witness};
@@ -23,17 +25,21 @@ pub struct Contender<'a> {
     name: String,
     words: Vec<String>,
     under_shell: bool,
-    events: &'a [NamedEvent],
+    /// Those that are shown, and then those of the plan.
+    events: Vec<NamedEvent>,
+    plan: &'a Plan,
     nanoseconds: Vec<f64>,
     peak_bytes: Vec<f64>,
     /// One for each event.
     counts: Vec<Series>,
+    figures: Vec<Series>,
 }
 
 impl<'a> Contender<'a> {
     pub fn all(
         commands: &[String],
-        events: &'a [NamedEvent],
+        events: &[NamedEvent],
+        plan: &'a Plan,
         pmu: &Pmu,
         notes: &mut Vec<String>,
     ) -> Result<Vec<Self>> {
@@ -44,6 +50,11 @@ impl<'a> Contender<'a> {
                 "a command needs a shell, so all run under `sh -c`, which is counted too".into(),
             );
         }
+        if !plan.events().is_empty() {
+            notes.push(
+                "metrics count only user space, unless a formula names a level, as by `:uk`".into(),
+            );
+        }
         let no_counts_yet = |event: &NamedEvent| {
             Series::of_event(
                 event,
@@ -51,6 +62,13 @@ impl<'a> Contender<'a> {
                 pmu.obstacle_to(event).map_or(Ok(Vec::new()), Err),
             )
         };
+        let no_figures_yet = |metric: Metric<'_>| {
+            let mut series = Series::of_metric(metric);
+            series.values = pmu.obstacle_to_metric(metric).map_or(Ok(Vec::new()), Err);
+            series
+        };
+        let for_metrics = plan.events().iter().map(|event| event.clone().in_user_space());
+        let all_events = Vec::from_iter(events.iter().cloned().chain(for_metrics));
         let mut all = Vec::new();
         for (position, command) in commands.iter().enumerate() {
             let command = command.trim();
@@ -68,7 +86,9 @@ impl<'a> Contender<'a> {
                 name,
                 words,
                 under_shell: use_shell,
-                events,
+                events: all_events.clone(),
+                plan,
+                figures: plan.metrics().iter().map(no_figures_yet).collect(),
                 nanoseconds: Vec::new(),
                 peak_bytes: Vec::new(),
                 counts,
@@ -86,7 +106,7 @@ impl<'a> Contender<'a> {
             .stdout(Stdio::null())
             .stderr(errors.try_clone()?);
         steady::set_environment(&mut command, std::env::vars_os());
-        let mut counters = Counters::start(&Scope::default(), self.events)?;
+        let mut counters = Counters::start(&Scope::default(), &self.events)?;
         let mut witness = Witness::new(&[]);
 
         let start = Instant::now();
@@ -113,40 +133,56 @@ impl<'a> Contender<'a> {
             self.nanoseconds.push(time.as_nanos() as f64);
             self.peak_bytes.push(peak_bytes as f64);
             let loss = witness.as_mut().and_then(|witness| witness.loss(true));
-            for (series, mut measurement) in self.counts.iter_mut().zip(counters.take()) {
-                if let Some(loss) = &loss {
-                    measurement.suffer(loss);
-                }
-                add(series, measurement);
+            let mut measurements = counters.take();
+            if let Some(loss) = &loss {
+                measurements.iter_mut().for_each(|measurement| measurement.suffer(loss));
             }
+            self.add_run(time, Vec::from_iter(measurements.into_iter().map(quantity_of)));
         }
         Ok(Ending::Finished)
+    }
+
+    fn add_run(&mut self, time: Duration, quantities: Vec<Result<(f64, bool), String>>) {
+        let (shown, for_metrics) = quantities.split_at(self.counts.len());
+        for (series, quantity) in self.counts.iter_mut().zip(shown) {
+            series.add_figure(quantity.clone());
+        }
+        let amount = |position: usize| match &for_metrics[position] {
+            Ok((number, is_estimate)) => Amount {
+                number: Ok(*number),
+                status: if *is_estimate { Status::Scaled } else { Status::Exact },
+            },
+            Err(why) => Amount::missing(Status::NotCounted, Some(why)),
+        };
+        for (series, metric) in self.figures.iter_mut().zip(self.plan.metrics().iter()) {
+            series.add_figure(value_of(&self.plan.evaluate(
+                metric,
+                Some((time, Status::Exact)),
+                &amount,
+            )));
+        }
     }
 
     pub fn into_subject(mut self) -> Subject {
         let mut series =
             vec![Series::of_time(self.nanoseconds), Series::of_peak_memory(self.peak_bytes)];
         series.append(&mut self.counts);
+        series.append(&mut self.figures);
         Subject { name: self.name, throughput: None, under_shell: self.under_shell, series }
     }
 }
 
-/// One run with no whole count spoils the series, since the others could be the cheap ones.
-fn add(series: &mut Series, Measurement { event, counts, shortfall, .. }: Measurement) {
-    let Ok(values) = &mut series.values else { return };
-    let total = counts.map(|counts| counts.iter().fold(Total::new(&event), Total::plus));
-    series.values = match (total, shortfall) {
-        (Err(failure), _) => Err(failure.reason),
-        (Ok(_), Some(why)) => Err(why),
-        (Ok(total), None) => match (total.status(), total.quantity()) {
-            (status @ (Status::Exact | Status::Scaled), Some(quantity)) => {
-                values.push(quantity);
-                if status == Status::Scaled {
-                    series.method = Method::ScaledCounter;
-                }
-                return;
-            }
-            (status, _) => Err(format!("in a run it was {status}; count fewer events at once")),
-        },
-    };
+/// With whether it is an estimate.
+fn quantity_of(
+    Measurement { event, counts, shortfall, .. }: Measurement,
+) -> Result<(f64, bool), String> {
+    let total =
+        counts.map_err(|failure| failure.reason)?.iter().fold(Total::new(&event), Total::plus);
+    match (shortfall, total.status(), total.quantity()) {
+        (Some(why), ..) => Err(why),
+        (None, status @ (Status::Exact | Status::Scaled), Some(quantity)) => {
+            Ok((quantity, status == Status::Scaled))
+        }
+        (None, status, _) => Err(format!("in a run it was {status}; count fewer events at once")),
+    }
 }

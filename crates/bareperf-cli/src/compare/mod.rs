@@ -55,10 +55,13 @@ impl Options {
 pub fn run(options: &Options) -> Result<ExitCode> {
     let catalog = options.table.catalog()?;
     let kind = Kind::Commands(options.commands.len());
-    let gate = Gate::new(&options.gate, kind, DEFAULT_EVENTS, &|text: &str| catalog.resolve(text))?;
+    let plan = catalog.plan(&options.gate.metrics, false)?;
+    let gate = Gate::new(&options.gate, kind, DEFAULT_EVENTS, plan.metrics(), &|text: &str| {
+        catalog.resolve(text)
+    })?;
     let mut notes = Vec::new();
-    let pmu = Pmu::tested_for(gate.events(), &mut notes);
-    let mut contenders = Contender::all(&options.commands, gate.events(), &pmu, &mut notes)?;
+    let pmu = Pmu::tested_for(gate.events(), plan.metrics(), &mut notes);
+    let mut contenders = Contender::all(&options.commands, gate.events(), &plan, &pmu, &mut notes)?;
     notes.extend(steady::fix_addresses().err());
 
     if let Ending::Interrupted(signal) = take_turns(options, &mut contenders)? {

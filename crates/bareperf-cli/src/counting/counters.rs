@@ -15,6 +15,8 @@ const MISSED_THREADS: &str =
 /// What a row is about.
 #[derive(Clone, Debug)]
 pub struct Label {
+    /// Of its event in the list.
+    pub position: usize,
     pub name: String,
     pub cpu: Option<Cpu>,
     pub cgroup: Option<String>,
@@ -48,6 +50,12 @@ impl Measurement {
 pub struct Failure {
     pub status: Status,
     pub reason: String,
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.reason)
+    }
 }
 
 enum Handles {
@@ -92,6 +100,8 @@ impl Handles {
 
 /// One group of the list, open on every target.
 struct Unit {
+    /// Of its first event in the list.
+    position: usize,
     events: Vec<NamedEvent>,
     cgroup: Option<String>,
     handles: Result<Handles, Error>,
@@ -126,6 +136,7 @@ impl Counters {
                     return Err(bad_input(format!("{subject}: {}", error.reason())));
                 }
                 handles => units.push(Unit {
+                    position: position - events.len(),
                     events: events.to_vec(),
                     cgroup: cgroup.map(String::from),
                     handles,
@@ -184,7 +195,12 @@ impl Unit {
         let mut measurements = Vec::new();
         for (index, named) in self.events.iter().enumerate() {
             measurements.extend(rows.iter().cloned().map(|(cpu, targets)| Measurement {
-                label: Label { name: named.name().to_owned(), cpu, cgroup: self.cgroup.clone() },
+                label: Label {
+                    position: self.position + index,
+                    name: named.name().to_owned(),
+                    cpu,
+                    cgroup: self.cgroup.clone(),
+                },
                 event: groups.first().map_or(*named.event(), |(_, group)| group.events()[index]),
                 counts: match &differences {
                     Ok(differences) => {

@@ -2,11 +2,11 @@
 
 use bareperf::Status;
 
-use super::row::{Report, Row};
+use super::row::{Figures, Report, Row, unit_and_name};
 use crate::text::csv_field;
 
 /// `[time] [cpu] value unit event [cgroup] [spread] run-time percent-running metric metric-unit`
-pub fn format(report: &Report, separator: &str) -> String {
+pub fn format(report: &Report<'_>, separator: &str) -> String {
     let by_cpu = report.rows.iter().any(|row| row.cpu.is_some());
     let line = |row: &Row| {
         let mut fields: Vec<String> =
@@ -31,12 +31,40 @@ pub fn format(report: &Report, separator: &str) -> String {
             }
             (None, _) => Default::default(),
         });
-        fields
-            .iter()
-            .map(|field| csv_field(field, separator))
-            .collect::<Vec<String>>()
-            .join(separator)
-            + "\n"
+        joined(&fields, separator)
     };
-    report.rows.iter().map(line).collect()
+    let mut text: String = report.rows.iter().map(line).collect();
+    let has_cgroup = report.rows.iter().any(|row| row.cgroup.is_some());
+    for Figures { cpu, list } in &report.figures {
+        for figure in list {
+            let mut fields =
+                Vec::from_iter(report.timestamp.map(|time| format!("{:.9}", time.as_secs_f64())));
+            fields.extend(cpu.map(|cpu| format!("CPU{cpu}")));
+            fields.resize(
+                fields.len() + 5 + usize::from(has_cgroup) + usize::from(report.shows_spread),
+                String::new(),
+            );
+            // A negative number is no formula, and so is written as it is.
+            let value = match figure.value() {
+                Some(value) if value != 0.0 && value.abs() < 0.01 => format!("{value:.5e}"),
+                Some(value) => format!("{value:.6}"),
+                None => String::new(),
+            };
+            let mark = if figure.status() == Status::Exact {
+                String::new()
+            } else {
+                format!(" ({})", figure.status())
+            };
+            let name = csv_field(&(unit_and_name(figure) + &mark), separator);
+            text += &format!(
+                "{}{separator}{value}{separator}{name}\n",
+                joined(&fields, separator).trim_end_matches('\n')
+            );
+        }
+    }
+    text
+}
+
+fn joined(fields: &[String], separator: &str) -> String {
+    Vec::from_iter(fields.iter().map(|field| csv_field(field, separator))).join(separator) + "\n"
 }

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use super::row::{Report, Row};
+use super::row::{Figures, Report, Row, unit_and_name};
+use crate::metric_output;
 
-pub fn format(report: &Report) -> String {
+pub fn format(report: &Report<'_>) -> String {
     let line = |row: &Row| {
         let mut object = json!({
             "counter-value": row.quantity.map_or(row.perf_placeholder().into(), |quantity| format!("{quantity:.6}")),
@@ -37,5 +38,20 @@ pub fn format(report: &Report) -> String {
         }
         format!("{object}\n")
     };
-    report.rows.iter().map(line).collect()
+    let mut text: String = report.rows.iter().map(line).collect();
+    for Figures { cpu, list } in &report.figures {
+        for figure in list {
+            let mut object = metric_output::object(figure);
+            object["metric-value"] = figure.value().into();
+            object["metric-unit"] = unit_and_name(figure).into();
+            if let Some(timestamp) = report.timestamp {
+                object["interval"] = timestamp.as_secs_f64().into();
+            }
+            if let Some(cpu) = cpu {
+                object["cpu"] = cpu.to_string().into();
+            }
+            text += &format!("{object}\n");
+        }
+    }
+    text
 }

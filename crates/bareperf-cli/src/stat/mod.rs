@@ -29,6 +29,12 @@ use crate::{bad_input, status_after, unless_reader_left};
 
 const DEFAULT_EVENTS: &str =
     "context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses";
+/// What each -d adds, as in perf.
+const DETAILED_EVENTS: [&str; 3] = [
+    "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
+    "L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-misses",
+    "L1-dcache-prefetches,L1-dcache-prefetch-misses",
+];
 
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
@@ -37,6 +43,15 @@ pub struct Options {
     /// The events to count, as `perf stat -e` takes them
     #[arg(short, long = "event", value_name = "EVENTS")]
     events: Vec<String>,
+    /// Metrics or groups by name, or formulas such as 'ratio = cache-misses / instructions'
+    #[arg(short = 'M', long = "metrics", value_name = "METRICS")]
+    metrics: Vec<String>,
+    /// Tell what the core's time went to, and what to look at next. The same as -M topdown
+    #[arg(long)]
+    topdown: bool,
+    /// Also count the data caches; twice, the instruction cache and TLBs; three times, prefetches
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    detailed: u8,
     /// Run the command N times, and give the mean with its standard error
     #[arg(short, long, value_name = "N", requires = "command", conflicts_with = "interval_print")]
     repeat: Option<NonZeroU32>,
@@ -62,13 +77,23 @@ pub struct Options {
 }
 
 impl Options {
-    fn event_list(&self) -> String {
+    fn metric_lists(&self) -> Vec<String> {
+        self.topdown
+            .then(|| "topdown".into())
+            .into_iter()
+            .chain(self.metrics.iter().cloned())
+            .collect()
+    }
+
+    /// Apart from those that the metrics need.
+    fn event_list(&self) -> Vec<&str> {
         let clock = if self.scope.is_system_wide() { "cpu-clock" } else { "task-clock" };
-        if self.events.is_empty() {
-            format!("{clock},{DEFAULT_EVENTS}")
-        } else {
-            self.events.join(",")
+        let mut lists = Vec::from_iter(self.events.iter().map(String::as_str));
+        if lists.is_empty() && self.metric_lists().is_empty() {
+            lists = vec![clock, DEFAULT_EVENTS];
         }
+        lists.extend(DETAILED_EVENTS.iter().take(self.detailed.into()));
+        lists
     }
 
     fn subject(&self) -> String {
@@ -82,8 +107,16 @@ pub fn run(mut options: Options) -> Result<ExitCode> {
     options.scope.pids.sort();
     options.scope.pids.dedup();
     let options = &options;
-    let events = options.table.catalog()?.resolve(&options.event_list())?;
-    if options.scope.cgroups.len() > events.len() {
+    let catalog = options.table.catalog()?;
+    let plan = &catalog
+        .plan(&options.metric_lists(), options.scope.all_cpus && options.scope.cpus.is_none())?;
+    let mut events = plan.events().to_vec();
+    if !options.event_list().is_empty() {
+        events.extend_from_slice(&catalog.resolve(&options.event_list().join(","))?);
+    }
+    if options.scope.cgroups.len() > 1 && !options.metric_lists().is_empty() {
+        return Err(bad_input("metrics are worked out for one cgroup at a time"));
+    } else if options.scope.cgroups.len() > events.len().max(1) {
         return Err(bad_input("there are more cgroups than events"));
     }
     let mut output = Output::open(options)?;
@@ -116,7 +149,9 @@ pub fn run(mut options: Options) -> Result<ExitCode> {
             let ending = run.wait(interval)?;
             let stretch = run.take_stretch(ending);
             if interval.is_some() {
-                if let Err(error) = output.write(&Summary::of(&stretch).report(Some(stretch.end))) {
+                if let Err(error) =
+                    output.write(&Summary::of(&stretch).report(plan, Some(stretch.end)))
+                {
                     let status =
                         ending.map_or_else(|| run.abandon(), |ending| Ok(ending.status))?;
                     return unless_reader_left(Err(error)).map(|()| status.into());
@@ -139,7 +174,7 @@ pub fn run(mut options: Options) -> Result<ExitCode> {
     }
     if interval.is_none() {
         unless_reader_left(
-            output.write(&Report { shows_spread: repeats > 1, ..summary.report(None) }),
+            output.write(&Report { shows_spread: repeats > 1, ..summary.report(plan, None) }),
         )?;
     }
     Ok(statuses.into_iter().find(|status| *status != 0).unwrap_or(0).into())

@@ -32,7 +32,7 @@ impl<'a> Output<'a> {
         Ok(Self { options, file, has_begun: false, notes_told: HashSet::new() })
     }
 
-    pub fn write(&mut self, report: &Report) -> Result<()> {
+    pub fn write(&mut self, report: &Report<'_>) -> Result<()> {
         let text = match &self.options.field_separator {
             Some(separator) => csv::format(report, &separator.replace("\\t", "\t")),
             None if self.options.json => json::format(report),

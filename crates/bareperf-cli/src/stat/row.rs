@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bareperf::metrics::Figure;
 use bareperf::{Cpu, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,8 +38,15 @@ impl Row {
     }
 }
 
-pub struct Report {
+/// Those of the metrics that were asked for.
+pub struct Figures<'a> {
+    pub cpu: Option<Cpu>,
+    pub list: Vec<Figure<'a>>,
+}
+
+pub struct Report<'a> {
     pub rows: Vec<Row>,
+    pub figures: Vec<Figures<'a>>,
     /// The end of the interval, if it is one.
     pub timestamp: Option<Duration>,
     pub is_first_interval: bool,
@@ -48,4 +56,9 @@ pub struct Report {
     pub shows_spread: bool,
     pub elapsed_seconds: f64,
     pub elapsed_spread: Option<f64>,
+}
+
+/// perf has one column for both.
+pub fn unit_and_name(figure: &Figure<'_>) -> String {
+    format!("{}  {}", figure.unit(), figure.metric().full_name()).trim_start().into()
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use bareperf::EventList;
+use bareperf::NamedEvent;
 
 use super::Options;
 use crate::counting::{Counters, Measurement, Witness};
@@ -36,7 +36,7 @@ impl<'a> Run<'a> {
     /// The inner error is the status to end with, for a command that cannot be started.
     pub fn start(
         options: &'a Options,
-        events: &EventList,
+        events: &[NamedEvent],
         supervisor: Supervisor,
     ) -> Result<Result<Self, u8>> {
         let counters = Counters::start(&options.scope, events)?;

@@ -1,24 +1,14 @@
 //! From the counts of one run or several to the rows of a report.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
-use bareperf::{Count, Cpu, Derived, Event, NamedEvent, Status, Total, Unit, Value};
+use bareperf::metrics::__private::{Amount, DURATION, Plan, Quotient, quotients};
+use bareperf::{Count, Cpu, Event, NamedEvent, Status, Total, Unit, Value};
 
-use super::row::{Metric, Report, Row};
+use super::row::{Figures, Metric, Report, Row};
 use super::run::Stretch;
 use crate::counting::{Failure, Label, Measurement};
-
-/// Each figure with its factor, under perf's name for it.
-const METRICS: [(Derived, f64, &str); 4] = [
-    (Derived::InstructionsPerCycle, 1.0, "insn per cycle"),
-    (Derived::Gigahertz, 1.0, "GHz"),
-    (Derived::BranchMissRate, 100.0, "% of all branches"),
-    (Derived::CacheMissRate, 100.0, "% of all cache refs"),
-];
-
-const DIVISORS: [Event; 5] =
-    [Event::CYCLES, Event::BRANCHES, Event::CACHE_REFERENCES, Event::TASK_CLOCK, Event::CPU_CLOCK];
 
 /// A CPU and a cgroup. A metric pairs only rows of the same.
 type Place<'a> = (Option<Cpu>, Option<&'a str>);
@@ -93,14 +83,25 @@ impl Summary {
             .for_each(|(tally, measurement)| tally.add(measurement));
     }
 
-    pub fn report(&self, timestamp: Option<Duration>) -> Report {
+    pub fn report<'a>(&'a self, plan: &'a Plan, timestamp: Option<Duration>) -> Report<'a> {
         let divisors = self.divisors();
         let row = |tally: &Tally| {
             let beside = divisors.get(&tally.place()).map_or(&[][..], Vec::as_slice);
             tally.row(self.elapsed.samples, self.metric(tally, beside))
         };
+        let mut rows = Vec::from_iter(self.tallies.iter().map(row));
+        // So that the saved output has all that its metrics need.
+        if plan
+            .metrics()
+            .iter()
+            .flat_map(|metric| metric.events())
+            .any(|event| event.eq_ignore_ascii_case(DURATION))
+        {
+            rows.push(self.row_of_the_time(rows.first().and_then(|row| row.cgroup.clone())));
+        }
         Report {
-            rows: self.tallies.iter().map(row).collect(),
+            rows,
+            figures: self.figures(plan),
             timestamp,
             is_first_interval: self.starts_at_zero,
             runs: self.elapsed.samples,
@@ -111,12 +112,62 @@ impl Summary {
         }
     }
 
+    /// For each CPU that has rows of its own, or for all together.
+    fn figures<'a>(&'a self, plan: &'a Plan) -> Vec<Figures<'a>> {
+        let mut by_cpu = BTreeMap::<Option<Cpu>, HashMap<usize, &Tally>>::new();
+        for tally in &self.tallies {
+            by_cpu.entry(tally.label.cpu).or_default().insert(tally.label.position, tally);
+        }
+        // An event that did not open has one row for all.
+        let of_all = by_cpu.remove(&None).unwrap_or_default();
+        if by_cpu.is_empty() {
+            by_cpu.insert(None, HashMap::new());
+        }
+        let elapsed = Some((Duration::from_secs_f64(self.elapsed.mean), Status::Exact));
+        let figures = |(cpu, tallies): (Option<Cpu>, HashMap<usize, &'a Tally>)| {
+            let amount = |position: usize| match tallies.get(&position).or(of_all.get(&position)) {
+                Some(tally) => tally.amount(),
+                None => Amount::missing(Status::NotCounted, None),
+            };
+            Figures {
+                cpu,
+                list: plan
+                    .metrics()
+                    .iter()
+                    .map(|metric| plan.evaluate(metric, elapsed, &amount))
+                    .collect(),
+            }
+        };
+        by_cpu.into_iter().map(figures).filter(|figures| !figures.list.is_empty()).collect()
+    }
+
+    fn row_of_the_time(&self, cgroup: Option<String>) -> Row {
+        Row {
+            name: DURATION.into(),
+            cpu: None,
+            cgroup,
+            status: Status::Exact,
+            quantity: Some(self.elapsed.mean * 1e9),
+            decimals: 0,
+            unit: "ns".into(),
+            spread: self.elapsed.spread(),
+            running: Duration::from_secs_f64(self.elapsed.mean),
+            running_percent: 100.0,
+            metric: None,
+            narrowed: false,
+            reason: None,
+        }
+    }
+
     /// The first of each event in each place, so that repeats make no search longer.
     fn divisors(&self) -> HashMap<Place<'_>, Vec<&Tally>> {
         let (mut divisors, mut seen) = (HashMap::<Place<'_>, Vec<&Tally>>::new(), HashSet::new());
         for tally in &self.tallies {
-            if DIVISORS.iter().any(|divisor| divisor.is_same_event(&tally.event))
-                && tally.value().estimate() > Some(0)
+            if beside_counts().any(|quotient| {
+                quotient.divisor.is_some_and(|divisor| {
+                    divisor.is_same_event(&tally.event) || tally.event.unit() == Unit::NANOSECONDS
+                })
+            }) && tally.value().estimate() > Some(0)
                 && seen.insert((tally.place(), tally.event))
             {
                 divisors.entry(tally.place()).or_default().push(tally);
@@ -128,22 +179,28 @@ impl Summary {
     fn metric(&self, tally: &Tally, divisors: &[&Tally]) -> Option<Metric> {
         // A partial count has no estimate, and perf's columns could not mark a metric that used it.
         let value = tally.value();
-        let estimate = value.estimate()?;
+        value.estimate()?;
+        let shown = |quotient: &Quotient, (ratio, status): (f64, Status)| Metric {
+            value: ratio * quotient.factor,
+            unit: quotient.unit,
+            status,
+        };
         if tally.event.unit() == Unit::NANOSECONDS {
-            return Some(Metric {
-                value: estimate as f64 / 1e9 / self.elapsed.mean,
-                unit: "CPUs utilized",
-                status: value.status(),
-            });
+            let elapsed = Value::Exact((self.elapsed.mean * 1e9) as u64);
+            return Quotient::of(value, elapsed)
+                .map(|ratio| shown(&quotients::CPUS_UTILIZED, ratio));
         }
-        let (figure, factor, unit) = METRICS
-            .into_iter()
-            .find(|(figure, ..)| figure.numerator().is_same_event(&tally.event))?;
-        let ratio = divisors.iter().find_map(|other| {
-            figure.between((&tally.event, value), (&other.event, other.value()))
-        })?;
-        Some(Metric { value: ratio.value * factor, unit, status: ratio.status })
+        beside_counts().find_map(|quotient| {
+            let divisor =
+                divisors.iter().find(|other| quotient.divides(&tally.event, &other.event))?;
+            Quotient::of(value, divisor.value()).map(|ratio| shown(quotient, ratio))
+        })
     }
+}
+
+/// The built-in metrics that perf shows beside a count, unasked.
+fn beside_counts() -> impl Iterator<Item = &'static Quotient> {
+    quotients::ALL.iter().filter(|quotient| quotient.is_shown_unasked())
 }
 
 impl Tally {
@@ -200,6 +257,14 @@ impl Tally {
 
     fn value(&self) -> Value {
         Value::with_status(self.value.mean.round() as u128, self.status_of_the_mean())
+    }
+
+    fn amount(&self) -> Amount<'_> {
+        let number = self.value().number().map(|_| self.value.mean * self.event.scale());
+        Amount {
+            number: number.ok_or(self.failure.as_ref().map(|failure| failure as _)),
+            status: self.status_of_the_mean(),
+        }
     }
 
     fn status_of_the_mean(&self) -> Status {
@@ -260,9 +325,11 @@ mod tests {
 
     use super::*;
 
+    static PLAN: Plan = Plan::EMPTY;
+
     fn run(counts: &[(Event, u64, u64)]) -> Stretch {
         let measurement = |(event, raw, running): &(Event, u64, u64)| Measurement {
-            label: Label { name: event.to_string(), cpu: None, cgroup: None },
+            label: Label { position: 0, name: event.to_string(), cpu: None, cgroup: None },
             event: *event,
             counts: Ok(vec![Count::new(event, *raw, Times { enabled: 100, running: *running })]),
             shortfall: None,
@@ -281,7 +348,7 @@ mod tests {
         [90, 100, 110]
             .into_iter()
             .for_each(|raw| summary.add(&run(&[(Event::PAGE_FAULTS, raw, 100)])));
-        let row = &summary.report(None).rows[0];
+        let row = &summary.report(&PLAN, None).rows[0];
         assert_eq!((row.quantity, row.status), (Some(100.0), Status::Exact));
         assert!((row.spread.unwrap() - 10.0 / 3f64.sqrt()).abs() < 1e-9);
     }
@@ -290,11 +357,14 @@ mod tests {
     fn a_run_that_was_not_counted_is_no_zero_in_the_mean() {
         let mut summary = Summary::of(&run(&[(Event::CYCLES, 0, 0)]));
         assert_eq!(
-            (summary.report(None).rows[0].status, summary.report(None).rows[0].quantity),
+            (
+                summary.report(&PLAN, None).rows[0].status,
+                summary.report(&PLAN, None).rows[0].quantity
+            ),
             (Status::NotCounted, None)
         );
         summary.add(&run(&[(Event::CYCLES, 70, 100)]));
-        let row = &summary.report(None).rows[0];
+        let row = &summary.report(&PLAN, None).rows[0];
         assert_eq!(
             (row.quantity, row.status, row.running_percent),
             (Some(70.0), Status::Scaled, 50.0)
@@ -306,9 +376,9 @@ mod tests {
         let mut asleep = run(&[(Event::PAGE_FAULTS, 0, 0)]);
         asleep.measurements[0].counts = Ok(vec![Count::new(&Event::PAGE_FAULTS, 0, Times::ZERO)]);
         let mut summary = Summary::of(&asleep);
-        assert_eq!(summary.report(None).rows[0].status, Status::NotCounted);
+        assert_eq!(summary.report(&PLAN, None).rows[0].status, Status::NotCounted);
         summary.add(&run(&[(Event::PAGE_FAULTS, 70, 100)]));
-        let row = &summary.report(None).rows[0];
+        let row = &summary.report(&PLAN, None).rows[0];
         assert_eq!((row.quantity, row.status), (Some(35.0), Status::Exact));
     }
 
@@ -320,7 +390,7 @@ mod tests {
             (Event::INSTRUCTIONS.user(), 500, 100),
         ];
         assert_eq!(
-            Summary::of(&run(&counts)).report(None).rows[2].metric,
+            Summary::of(&run(&counts)).report(&PLAN, None).rows[2].metric,
             Some(Metric { value: 2.5, unit: "insn per cycle", status: Status::Scaled })
         );
     }
@@ -332,7 +402,7 @@ mod tests {
         short.measurements[0].shortfall = Some("why".into());
         let mut summary = Summary::of(&short);
         summary.add(&run(&counts));
-        let rows = summary.report(None).rows;
+        let rows = summary.report(&PLAN, None).rows;
         assert_eq!((rows[0].status, rows[0].reason.as_deref()), (Status::Partial, Some("why")));
         assert_eq!((rows[1].status, rows[1].metric), (Status::Exact, None));
     }

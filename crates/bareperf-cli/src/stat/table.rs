@@ -4,11 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use bareperf::Status;
 
-use super::row::{Report, Row};
+use super::row::{Figures, Report, Row};
+use crate::metric_output;
 use crate::text::{grouped, printable};
 
 /// `told` has the notes that earlier intervals gave, which are not repeated.
-pub fn format(report: &Report, subject: &str, told: &mut HashSet<String>) -> String {
+pub fn format(report: &Report<'_>, subject: &str, told: &mut HashSet<String>) -> String {
     let width =
         report.rows.iter().map(|row| row.name.chars().count()).max().unwrap_or(0).clamp(18, 48);
     let by_cpu = report.rows.iter().any(|row| row.cpu.is_some());
@@ -20,6 +21,12 @@ pub fn format(report: &Report, subject: &str, told: &mut HashSet<String>) -> Str
         }
     };
     let rows = report.rows.iter().map(|row| cpu(row) + &line(row, width));
+    let mut figures = Vec::new();
+    for Figures { cpu, list } in &report.figures {
+        figures.extend(cpu.map(|cpu| format!(" CPU{cpu}")));
+        figures.extend(metric_output::lines(list).iter().map(|line| format!(" {line}")));
+        figures.push(String::new());
+    }
     let mut notes = notes(&report.rows);
     notes.retain(|note| told.insert(note.clone()));
     let lines: Vec<String> = match report.timestamp {
@@ -31,6 +38,7 @@ pub fn format(report: &Report, subject: &str, told: &mut HashSet<String>) -> Str
                 .chain(report.is_first_interval.then_some(heading));
             preamble
                 .chain(rows.map(|row| format!("{:>15.9} {row}", timestamp.as_secs_f64())))
+                .chain(figures)
                 .collect()
         }
         None => {
@@ -53,7 +61,9 @@ pub fn format(report: &Report, subject: &str, told: &mut HashSet<String>) -> Str
             heading
                 .into_iter()
                 .chain(rows)
-                .chain([blank(), elapsed, blank()])
+                .chain(report.rows.first().map(|_| blank()))
+                .chain([elapsed, blank()])
+                .chain(figures)
                 .chain(notes)
                 .collect()
         }

@@ -119,6 +119,19 @@ impl Event {
         }
     }
 
+    /// False for what the kernel counts by itself, which is never multiplexed. The PMUs of kprobes and uprobes have no fixed
+    /// numbers, and so pass for hardware.
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn is_counted_by_hardware(&self) -> bool {
+        !matches!(self.pmu, PmuType::SOFTWARE | PmuType::TRACEPOINT | PmuType::BREAKPOINT)
+    }
+
+    pub(crate) const fn with_config(mut self, config: u64) -> Self {
+        self.config[0] = config;
+        self
+    }
+
     /// The factor that turns a count into a quantity.
     #[inline]
     #[must_use]

@@ -114,6 +114,24 @@ impl NamedEvent {
         self
     }
 
+    /// Another event of the same PMU, with the same modifiers. `base` takes the place of this one's own name.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_code(&self, base: &str, config: u64) -> Self {
+        let (pmu, own) = self.name.split_once('/').unwrap_or(("", &self.name));
+        let ending = own.find([':', '/']).and_then(|start| own.get(start..)).unwrap_or_default();
+        let mut name = Name::new();
+        let _ = write!(name, "{pmu}{}{base}{ending}", if pmu.is_empty() { "" } else { "/" });
+        Self { name, ..Self::unnamed(self.event.with_config(config)) }
+    }
+
+    /// The same event, in the group of the one before it or not.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn joining(self, joins_group: bool) -> Self {
+        Self { joins_group, ..self }
+    }
+
     pub(super) fn encodings_mut(&mut self) -> impl Iterator<Item = &mut Event> {
         core::iter::once(&mut self.event).chain(&mut self.other_cores)
     }

@@ -4,7 +4,7 @@ use core::fmt::{self, Formatter};
 
 use super::Report;
 use super::escape::csv;
-use super::schema::{Datum, or};
+use super::schema::{Datum, Each, or};
 use super::sections::{Kept, Labels, Row, Section};
 
 pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
@@ -13,7 +13,7 @@ pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
         let figures = section.figures();
         section.each_row(&mut |row| {
             for figure in &figures {
-                for event in section.events_of(figure) {
+                for event in section.entries_of(figure) {
                     line(&section, row, figure, event, out)?;
                 }
             }
@@ -44,7 +44,8 @@ fn line(
         }
         None => out.write_str(",,,")?,
     }
-    let event = figure.about.is_for_each_event.then(|| csv(section.report.event_name(event)));
-    write!(out, "{},{index},{figure_name},{},", or(thread, ""), or(event, ""))?;
+    let event = (figure.about.each != Each::Row).then(|| csv(section.name_of(figure, event)));
+    let prefix = if figure.about.each == Each::Metric { "metric_" } else { "" };
+    write!(out, "{},{index},{prefix}{figure_name},{},", or(thread, ""), or(event, ""))?;
     writeln!(out, "{},{}", entry.for_programs("", csv), or(entry.status, ""))
 }

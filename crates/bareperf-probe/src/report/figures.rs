@@ -2,10 +2,11 @@
 
 use core::time::Duration;
 
-use bareperf::{Error, MAX_EVENTS, Status, Value};
+use bareperf::{Error, MAX_EVENTS, Status, Value, metrics};
 
+use super::Report;
 use super::schema::Place::{Always, Below, IfAny};
-use super::schema::Style::{AsItIs, Decimals, Milliseconds, Seconds};
+use super::schema::Style::{AsItIs, Decimals, Milliseconds, Seconds, Significant};
 use super::schema::{About, Datum, Entry, Figure, Reason};
 use crate::store::Shape;
 use crate::{BranchTotals, Call, CallKind, Cost, ScopeTotals, TallySnapshot};
@@ -13,7 +14,7 @@ use crate::{BranchTotals, Call, CallKind, Cost, ScopeTotals, TallySnapshot};
 /// A scope, with what the report knows of its events.
 pub(super) struct ScopeRow<'a> {
     pub(super) totals: &'a ScopeTotals,
-    pub(super) findings: &'a [super::Finding],
+    pub(super) report: &'a Report,
 }
 
 const fn named(name: &'static str) -> About {
@@ -32,10 +33,10 @@ impl<'r> ScopeRow<'r> {
     #[rustfmt::skip]
     pub(super) const FIGURES: &'r [Figure<Self>] = &[
         named("calls").column("calls", AsItIs, Always)
-            .metric("scope_calls_total", "Calls of a scope on attached threads.")
+            .family("scope_calls_total", "Calls of a scope on attached threads.")
             .of(|row, _| Entry::whole(row.totals.calls)),
         named("time_ns").nanoseconds().status("status").column("ms", Milliseconds, Always)
-            .metric("scope_seconds_total", "Wall-clock time inside a scope.")
+            .family("scope_seconds_total", "Wall-clock time inside a scope.")
             .or_estimate("scope_seconds_estimate", "Wall-clock time inside a scope, from one call in N.")
             .of(|row, _| row.time(row.totals.nanoseconds(), row.totals.status)),
         named("average_ns").nanoseconds().column("ns/call", Decimals(1), Always)
@@ -49,24 +50,24 @@ impl<'r> ScopeRow<'r> {
         named("max_ns").nanoseconds().only(histograms).column("max", AsItIs, Always)
             .of(|row, _| row.quantile(0, 1.0)),
         About::UNNAMED.nanoseconds().only(histograms)
-            .metric("scope_call_seconds", "The wall-clock time of each measured call of a scope.")
+            .family("scope_call_seconds", "The wall-clock time of each measured call of a scope.")
             .of(|row, _| row.histogram(0)),
         named("self_time_ns").nanoseconds().only(self_cost).status("self_status").column("self ms", Milliseconds, Always)
-            .metric("scope_self_seconds_total", "Wall-clock time inside a scope, but outside those within it.")
+            .family("scope_self_seconds_total", "Wall-clock time inside a scope, but outside those within it.")
             .or_estimate("scope_self_seconds_estimate", "The same, from one call in N.")
             .of(|row, _| row.self_time()),
         About::UNNAMED.only(self_cost)
-            .metric("scope_self_status", "Whether a scope's self cost is exact, scaled, partial or not counted.")
+            .family("scope_self_status", "Whether a scope's self cost is exact, scaled, partial or not counted.")
             .of(|row, _| row.self_time().status.map_or(Datum::Absent, Datum::Status).into()),
 
         named("total").for_each_event().status("status").column("", AsItIs, Always)
-            .metric("scope_events_total", "Events inside a scope, as they were counted.")
+            .family("scope_events_total", "Events inside a scope, as they were counted.")
             .or_estimate("scope_events_estimate", "Events inside a scope, estimated from the part that was counted.")
             .of(|row, event| row.count(row.totals.events(), event)),
         named("average").for_each_event().column("/call", Decimals(1), Always)
             .of(|row, event| Entry::real(row.totals.average(event)).with_status(row.status(1 + event))),
         About::UNNAMED.for_each_event()
-            .metric("scope_event_status", "Whether an event's total is exact, scaled, partial or not counted.")
+            .family("scope_event_status", "Whether an event's total is exact, scaled, partial or not counted.")
             .of(|row, event| Datum::Status(row.status(1 + event)).into()),
         named("reason").for_each_event()
             .of(|row, event| row.reason(event)),
@@ -79,10 +80,10 @@ impl<'r> ScopeRow<'r> {
         named("max").for_each_event().only(histograms).column("max", AsItIs, Below)
             .of(|row, event| row.quantile(1 + event, 1.0)),
         About::UNNAMED.for_each_event().only(histograms)
-            .metric("scope_call_events", "The events in each measured call of a scope.")
+            .family("scope_call_events", "The events in each measured call of a scope.")
             .of(|row, event| row.histogram(1 + event)),
         named("self_total").for_each_event().only(self_cost).status("self_status").column("self", AsItIs, Below)
-            .metric("scope_self_events_total", "Events inside a scope but outside those within it, as they were counted.")
+            .family("scope_self_events_total", "Events inside a scope but outside those within it, as they were counted.")
             .or_estimate("scope_self_events_estimate", "The same, estimated from the part that was counted.")
             .of(|row, event| row.count(row.totals.self_cost().as_ref().map_or(&[], Cost::events), event)),
 
@@ -91,45 +92,66 @@ impl<'r> ScopeRow<'r> {
                 let ratio = row.totals.instructions_per_cycle;
                 Entry::real(ratio.map(|ratio| ratio.value)).with_status(ratio.map_or(Status::NotCounted, |ratio| ratio.status))
             }),
+        named("value").for_each_metric().status("status").column("", Significant, Always)
+            .family("scope_metric", "A formula over a scope's exact totals.")
+            .or_estimate("scope_metric_estimate", "A formula over totals that are estimated or partial.")
+            .of(|row, metric| row.metric(metric)),
+        named("reason").for_each_metric()
+            .of(|row, metric| row.figure(metric).filter(|figure| figure.value().is_none()).map_or(Datum::LeftOut, |figure| Datum::Reason(Reason::Metric(figure))).into()),
         named("bytes").column("bytes", AsItIs, IfAny)
-            .metric("scope_bytes_total", "The sum of the sizes in the calls of an allocator's operation.")
+            .family("scope_bytes_total", "The sum of the sizes in the calls of an allocator's operation.")
             .of(|row, _| Entry::whole(row.totals.bytes)),
         named("polls").column("polls", AsItIs, IfAny)
-            .metric("scope_polls_total", "Polls of the tasks that have ended.")
+            .family("scope_polls_total", "Polls of the tasks that have ended.")
             .of(|row, _| Entry::whole(row.totals.polls)),
         named("longest_poll_ns").nanoseconds().column("longest poll", AsItIs, IfAny)
-            .metric("scope_longest_poll_seconds", "The longest of those polls.")
+            .family("scope_longest_poll_seconds", "The longest of those polls.")
             .of(|row, _| Entry::whole(nanoseconds(row.totals.longest_poll))),
         named("waiting_ns").nanoseconds().column("waiting ms", Milliseconds, IfAny)
-            .metric("scope_waiting_seconds_total", "How long those tasks lived outside their polls.")
+            .family("scope_waiting_seconds_total", "How long those tasks lived outside their polls.")
             .of(|row, _| Entry::whole(nanoseconds(row.totals.waiting))),
         named("cancelled").column("cancelled", AsItIs, IfAny)
-            .metric("scope_cancelled_total", "Tasks that were dropped before they completed.")
+            .family("scope_cancelled_total", "Tasks that were dropped before they completed.")
             .of(|row, _| Entry::whole(row.totals.cancelled)),
         named("held_across_await")
-            .metric("scope_held_across_await_total", "Calls of a scope that took in other tasks' work.")
+            .family("scope_held_across_await_total", "Calls of a scope that took in other tasks' work.")
             .of(|row, _| Entry::whole(row.totals.held_across_await)),
         named("recursive_calls").column("recursive", AsItIs, IfAny)
-            .metric("scope_recursive_calls_total", "Those calls that came inside another, and added no time or events.")
+            .family("scope_recursive_calls_total", "Those calls that came inside another, and added no time or events.")
             .of(|row, _| Entry::whole(row.totals.recursive_calls)),
         named("skipped_calls").column("skipped", AsItIs, IfAny)
-            .metric("scope_skipped_calls_total", "Those calls that were not the one in N to be measured.")
+            .family("scope_skipped_calls_total", "Those calls that were not the one in N to be measured.")
             .of(|row, _| Entry::whole(row.totals.skipped_calls)),
         named("unattached").column("unattached", AsItIs, IfAny)
-            .metric("scope_unattached_total", "Calls of a scope on other threads, which were not measured.")
+            .family("scope_unattached_total", "Calls of a scope on other threads, which were not measured.")
             .of(|row, _| Entry::whole(row.totals.unattached)),
         named("unfinished").column("unfinished", AsItIs, IfAny)
-            .metric("scope_unfinished", "Calls of a scope that are still open, or were leaked.")
+            .family("scope_unfinished", "Calls of a scope that are still open, or were leaked.")
             .of(|row, _| Entry::whole(row.totals.unfinished)),
         named("out_of_order").column("out of order", AsItIs, IfAny)
-            .metric("scope_out_of_order_total", "Calls of a scope that did not nest with the others on their thread.")
+            .family("scope_out_of_order_total", "Calls of a scope that did not nest with the others on their thread.")
             .of(|row, _| Entry::whole(row.totals.out_of_order)),
         named("reason")
             .of(|row, _| row.reason_for_none(None, row.totals.status)),
         About::UNNAMED
-            .metric("scope_status", "Whether a scope's time is exact, scaled, partial or not counted.")
+            .family("scope_status", "Whether a scope's time is exact, scaled, partial or not counted.")
             .of(|row, _| Datum::Status(row.totals.status).into()),
     ];
+
+    pub(super) fn figure(&self, metric: usize) -> Option<metrics::Figure<'static>> {
+        Some(self.totals.figure_of(self.report.plan?, self.report.metrics().nth(metric)?))
+    }
+
+    fn metric(&self, metric: usize) -> Entry<'static> {
+        let Some(figure) = self.figure(metric) else { return Datum::Absent.into() };
+        let none = if self.totals.calls == 0 { Datum::Absent } else { Datum::Unavailable };
+        let is_estimate = figure.status() != Status::Exact;
+        Entry {
+            datum: figure.value().map_or(none, Datum::Real),
+            status: Some(figure.status()),
+            is_estimate,
+        }
+    }
 
     fn status(&self, measure: usize) -> Status {
         match measure.checked_sub(1) {
@@ -175,7 +197,7 @@ impl<'r> ScopeRow<'r> {
     }
 
     fn reason(&self, event: usize) -> Entry<'static> {
-        let error = self.findings.get(event).and_then(|(_, unavailable)| *unavailable);
+        let error = self.report.findings.get(event).and_then(|(_, unavailable)| *unavailable);
         self.reason_for_none(error.map(|(error, _)| error), self.status(1 + event))
     }
 
@@ -232,13 +254,13 @@ pub(super) const OF_SLOW_CALLS: &[Figure<(usize, Call)>] = &[
 #[rustfmt::skip]
 pub(super) const OF_OVERHEADS: &[Figure<(Cost, bool)>] = &[
     named("time_ns").nanoseconds().column("ns", AsItIs, Always)
-        .metric("overhead_seconds", "The time that an empty scope counts for itself, or adds to one around it.")
+        .family("overhead_seconds", "The time that an empty scope counts for itself, or adds to one around it.")
         .of(|(cost, _), _| Entry::whole(nanoseconds(cost.time))),
     named("total").for_each_event().status("status").column("", AsItIs, Always)
-        .metric("overhead_events", "The events that an empty scope counts for itself, or adds to one around it.")
+        .family("overhead_events", "The events that an empty scope counts for itself, or adds to one around it.")
         .of(|(cost, _), event| Entry::count(cost.events(), event)),
     named("subtracted").column("subtracted", AsItIs, Always)
-        .metric("overhead_subtracted", "1 if the overhead has been taken out of every call.")
+        .family("overhead_subtracted", "1 if the overhead has been taken out of every call.")
         .of(|(_, is_subtracted), _| Datum::Flag(*is_subtracted).into()),
 ];
 
@@ -246,45 +268,45 @@ pub(super) const OF_OVERHEADS: &[Figure<(Cost, bool)>] = &[
 #[rustfmt::skip]
 pub(super) const OF_UNAVAILABLE: &[Figure<(Error, u64)>] = &[
     named("threads")
-        .metric("unavailable_threads_total", "Threads on which an event did not open.")
+        .family("unavailable_threads_total", "Threads on which an event did not open.")
         .of(|(_, threads), _| Entry::whole(*threads)),
     named("reason")
-        .metric("unavailable_reason", "Why an event was not counted in some calls.")
+        .family("unavailable_reason", "Why an event was not counted in some calls.")
         .of(|(error, _), _| Datum::Reason(Reason::Event(*error)).into()),
 ];
 
 #[rustfmt::skip]
 pub(super) const OF_BRANCHES: &[Figure<BranchTotals>] = &[
     named("taken").column("taken", AsItIs, Always)
-        .metric("branch_taken_total", "Times that a condition was true.")
+        .family("branch_taken_total", "Times that a condition was true.")
         .of(|branch, _| Entry::whole(branch.taken)),
     named("not_taken").column("not taken", AsItIs, Always)
-        .metric("branch_not_taken_total", "Times that a condition was false.")
+        .family("branch_not_taken_total", "Times that a condition was false.")
         .of(|branch, _| Entry::whole(branch.not_taken)),
     About::UNNAMED.column("% taken", Decimals(1), Always).of(|branch, _| {
         let hits = branch.taken as f64 + branch.not_taken as f64;
         Entry::real((hits > 0.0).then(|| 100.0 * branch.taken as f64 / hits))
     }),
     named("unattached").column("unattached", AsItIs, Always)
-        .metric("branch_unattached_total", "Hits of a branch on threads that are not attached.")
+        .family("branch_unattached_total", "Hits of a branch on threads that are not attached.")
         .of(|branch, _| Entry::whole(branch.unattached)),
 ];
 
 #[rustfmt::skip]
 pub(super) const OF_TALLIES: &[Figure<TallySnapshot>] = &[
     named("level").column("level", AsItIs, Always)
-        .metric("tally_level", "The running level of a tally.")
+        .family("tally_level", "The running level of a tally.")
         .of(|tally, _| Entry::whole(tally.level)),
     named("peak").column("peak", AsItIs, Always)
-        .metric("tally_peak", "The highest level of a tally.")
+        .family("tally_peak", "The highest level of a tally.")
         .of(|tally, _| Entry::whole(tally.peak)),
     named("increments").column("increments", AsItIs, Always)
-        .metric("tally_increments_total", "The total added to a tally.")
+        .family("tally_increments_total", "The total added to a tally.")
         .of(|tally, _| Entry::whole(tally.increments)),
     named("increments_per_second").column("/s", Decimals(1), Always)
         .of(|tally, _| Entry::real(tally.increment_rate())),
     named("decrements").column("decrements", AsItIs, Always)
-        .metric("tally_decrements_total", "The total taken from a tally.")
+        .family("tally_decrements_total", "The total taken from a tally.")
         .of(|tally, _| Entry::whole(tally.decrements)),
     named("decrements_per_second").column("/s", Decimals(1), Always)
         .of(|tally, _| Entry::real(tally.decrement_rate())),
@@ -293,24 +315,24 @@ pub(super) const OF_TALLIES: &[Figure<TallySnapshot>] = &[
 #[rustfmt::skip]
 pub(super) const OF_HISTORY: &[Figure<Duration>] = &[
     named("timestamp_ns").nanoseconds().column("seconds", Seconds, Always)
-        .metric("history_entry_timestamp_seconds", "When an entry was recorded, by the monotonic clock.")
+        .family("history_entry_timestamp_seconds", "When an entry was recorded, by the monotonic clock.")
         .of(|time, _| Entry::whole(nanoseconds(*time))),
 ];
 
 #[rustfmt::skip]
 pub(super) const OF_HISTORY_GAPS: &[Figure<u64>] = &[
     named("entries").column("entries", AsItIs, Always)
-        .metric("history_missing_entries", "Entries that were overwritten or refused.")
+        .family("history_missing_entries", "Entries that were overwritten or refused.")
         .of(|entries, _| Entry::whole(*entries)),
 ];
 
 #[rustfmt::skip]
 pub(super) const OF_STALLS: &[Figure<Duration>] = &[
     named("silence_ns").nanoseconds().column("silent ms", Milliseconds, Always)
-        .metric("stall_silence_seconds", "How long a task had set no status.")
+        .family("stall_silence_seconds", "How long a task had set no status.")
         .of(|silence, _| Entry::whole(nanoseconds(*silence))),
 ];
 
 /// The most figures in a kind of row, and the most cells in a line of a table.
-pub(super) const MAX_FIGURES: usize = 40;
-pub(super) const MAX_CELLS: usize = MAX_FIGURES + 2 * MAX_EVENTS;
+pub(super) const MAX_FIGURES: usize = 42;
+pub(super) const MAX_CELLS: usize = MAX_FIGURES + 2 * MAX_EVENTS + crate::options::MAX_METRICS;

@@ -119,6 +119,7 @@ impl Report {
     fn add_findings(&mut self, shared: &'static Shared, timebase: &Timebase) {
         let findings = shared.findings;
         self.events = shared.events;
+        self.plan = shared.plan;
         self.shape = Some(shared.store.shape);
         for event in 0..shared.events.len() {
             let _ = self.findings.push((findings.is_narrowed(event), findings.unavailable(event)));

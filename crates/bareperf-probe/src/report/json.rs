@@ -4,7 +4,7 @@ use core::fmt::{self, Formatter};
 
 use super::Report;
 use super::escape::json;
-use super::schema::{Datum, or};
+use super::schema::{Datum, Each, or};
 use super::sections::{Kept, Row, Section};
 
 pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
@@ -46,18 +46,34 @@ fn object(
     if section.kind.has_thread() {
         write!(out, ", \"thread\": {}", or(row.labels.thread, "null"))?;
     }
-    for figure in figures.iter().filter(|figure| !figure.about.is_for_each_event) {
+    for figure in figures.iter().filter(|figure| figure.about.each == Each::Row) {
         member(row, figure, 0, out)?;
     }
-    if figures.iter().any(|figure| figure.about.is_for_each_event) {
+    if figures.iter().any(|figure| figure.about.each == Each::Event) {
         out.write_str(", \"events\": [")?;
         for event in 0..section.report.events.len() {
             let separator = if event == 0 { "" } else { ", " };
             write!(out, "{separator}{{\"event\": {}", json(section.report.event_name(event)))?;
-            for figure in figures.iter().filter(|figure| figure.about.is_for_each_event) {
+            for figure in figures.iter().filter(|figure| figure.about.each == Each::Event) {
                 member(row, figure, event, out)?;
             }
             write!(out, ", \"narrowed\": {}}}", section.report.is_narrowed(event))?;
+        }
+        out.write_str("]")?;
+    }
+    let of_metrics = || figures.iter().filter(|figure| figure.about.each == Each::Metric);
+    if section.report.plan.is_some() && of_metrics().next().is_some() {
+        out.write_str(", \"metrics\": [")?;
+        for (position, metric) in section.report.metrics().enumerate() {
+            let separator = if position == 0 { "" } else { ", " };
+            write!(
+                out,
+                "{separator}{{\"metric\": {}, \"unit\": {}",
+                json(metric.name()),
+                json(metric.unit())
+            )?;
+            of_metrics().try_for_each(|figure| member(row, figure, position, out))?;
+            out.write_str("}")?;
         }
         out.write_str("]")?;
     }

@@ -18,6 +18,8 @@ mod trace;
 use core::fmt::{self, Write};
 use core::ops::Range;
 
+use bareperf::metrics::__private::Plan;
+use bareperf::metrics::Metric;
 use bareperf::{Error, FdRef, MAX_EVENTS, NamedEvent, Tid};
 use bareperf_linux::{MappedArc, MappedVec};
 pub(crate) use buffered::Buffered;
@@ -57,6 +59,7 @@ pub enum Format {
 #[derive(Debug, Default)]
 pub struct Report {
     events: &'static [NamedEvent],
+    plan: Option<&'static Plan>,
     findings: heapless::Vec<Finding, MAX_EVENTS>,
     /// `None` before set-up.
     shape: Option<Shape>,
@@ -234,7 +237,11 @@ impl Report {
             .map_err(|errno| ProbeError::Write { errno: errno.get() })
     }
 
-    fn event_name(&self, event: usize) -> impl fmt::Display + Copy + use<> {
+    fn metrics(&self) -> impl Iterator<Item = Metric<'static>> + Clone + use<> {
+        self.plan.into_iter().flat_map(|plan| Plan::columns(plan.metrics()))
+    }
+
+    fn event_name(&self, event: usize) -> EventName {
         EventName(self.events.get(event).map_or("", NamedEvent::name), self.is_narrowed(event))
     }
 

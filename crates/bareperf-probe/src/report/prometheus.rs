@@ -4,7 +4,7 @@ use core::fmt::{self, Display, Formatter};
 
 use super::Report;
 use super::escape::prometheus as quoted;
-use super::schema::{Datum, Metric, Unit};
+use super::schema::{Datum, Each, Family, Unit};
 use super::sections::{Kept, Labels, Section};
 use crate::Histogram;
 
@@ -22,10 +22,10 @@ fn upper_bound(unit: Unit, bucket: u32) -> u64 {
 pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
     for section in Section::all(report) {
         for figure in &section.figures() {
-            let metrics = [(figure.about.metric, false), (figure.about.estimate_metric, true)];
-            for (metric, is_for_estimates) in metrics {
-                if let Some(metric) = metric {
-                    family(&section, figure, metric, is_for_estimates, out)?;
+            let families = [(figure.about.family, false), (figure.about.estimate_family, true)];
+            for (about, is_for_estimates) in families {
+                if let Some(about) = about {
+                    family(&section, figure, about, is_for_estimates, out)?;
                 }
             }
         }
@@ -37,13 +37,13 @@ pub(super) fn write(report: &Report, out: &mut Formatter<'_>) -> fmt::Result {
 fn family(
     section: &Section<'_>,
     figure: &Kept,
-    Metric { name, help }: Metric,
+    Family { name, help }: Family,
     is_for_estimates: bool,
     out: &mut Formatter<'_>,
 ) -> fmt::Result {
     let mut needs_heading = true;
     section.each_row(&mut |row| {
-        for event in section.events_of(figure) {
+        for event in section.entries_of(figure) {
             let entry = row.entry(figure, event);
             let kind = match entry.datum {
                 _ if entry.is_estimate != is_for_estimates => continue,
@@ -55,15 +55,14 @@ fn family(
             if core::mem::take(&mut needs_heading) {
                 writeln!(out, "# HELP bareperf_{name} {help}\n# TYPE bareperf_{name} {kind}")?;
             }
-            let event = figure.about.is_for_each_event.then_some(event);
-            let labels = &labels(section.report, row.labels, event);
+            let labels = &labels(section.report, row.labels, figure.about.each, event);
             Series { name, labels, unit: figure.about.unit }.write(entry.datum, out)?;
         }
         Ok(())
     })
 }
 
-fn labels(report: &Report, row: Labels<'_>, event: Option<usize>) -> impl Display {
+fn labels(report: &Report, row: Labels<'_>, each: Each, position: usize) -> impl Display {
     fmt::from_fn(move |out| {
         write!(out, "name={},index=\"{}\"", quoted(row.name), row.index)?;
         if let Some(site) = row.site {
@@ -76,10 +75,17 @@ fn labels(report: &Report, row: Labels<'_>, event: Option<usize>) -> impl Displa
         if let Some(thread) = row.thread {
             write!(out, ",thread=\"{thread}\"")?;
         }
-        if let Some(position) = event {
-            write!(out, ",position=\"{position}\",event={}", quoted(report.event_name(position)))?;
+        match (each, report.metrics().nth(position)) {
+            (Each::Event, _) => write!(
+                out,
+                ",position=\"{position}\",event={}",
+                quoted(report.event_name(position))
+            ),
+            (Each::Metric, Some(metric)) => {
+                write!(out, ",metric={},unit={}", quoted(metric.name()), quoted(metric.unit()))
+            }
+            _ => Ok(()),
         }
-        Ok(())
     })
 }
 

@@ -7,7 +7,7 @@ use bareperf::{Error, Status, Value};
 use crate::Histogram;
 use crate::store::Shape;
 
-/// One figure of rows that come from an `R`. Its function also gets an event's position.
+/// One figure of rows that come from an `R`. Its function also gets the position of an event or a metric.
 pub(super) struct Figure<R> {
     pub(super) about: About,
     pub(super) of: for<'a> fn(&'a R, usize) -> Entry<'a>,
@@ -20,14 +20,22 @@ pub(super) struct About {
     /// The name of its status in JSON.
     pub(super) status_name: Option<&'static str>,
     pub(super) unit: Unit,
-    pub(super) is_for_each_event: bool,
-    pub(super) metric: Option<Metric>,
-    /// Takes the place of `metric` for an estimate, which can fall. A server would take that for a
+    pub(super) each: Each,
+    pub(super) family: Option<Family>,
+    /// Takes the place of `family` for an estimate, which can fall. A server would take that for a
     /// counter's restart.
-    pub(super) estimate_metric: Option<Metric>,
+    pub(super) estimate_family: Option<Family>,
     pub(super) column: Option<Column>,
     /// Whether the options keep it.
     pub(super) is_kept: fn(&Shape) -> bool,
+}
+
+/// What a figure has one entry for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Each {
+    Row,
+    Event,
+    Metric,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,16 +45,16 @@ pub(super) enum Unit {
     Nanoseconds,
 }
 
-/// A name that ends in `_total` is a counter's.
+/// A metric of Prometheus. A name that ends in `_total` is a counter's.
 #[derive(Clone, Copy)]
-pub(super) struct Metric {
+pub(super) struct Family {
     pub(super) name: &'static str,
     pub(super) help: &'static str,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Column {
-    /// If it is empty, the event's name stands there.
+    /// If it is empty, the name of the event or the metric stands there.
     pub(super) heading: &'static str,
     pub(super) style: Style,
     pub(super) place: Place,
@@ -56,6 +64,8 @@ pub(super) struct Column {
 pub(super) enum Style {
     AsItIs,
     Decimals(usize),
+    /// Three digits or more, for a number of any size.
+    Significant,
     /// From nanoseconds.
     Milliseconds,
     Seconds,
@@ -76,9 +86,9 @@ impl About {
         name: None,
         status_name: None,
         unit: Unit::Plain,
-        is_for_each_event: false,
-        metric: None,
-        estimate_metric: None,
+        each: Each::Row,
+        family: None,
+        estimate_family: None,
         column: None,
         is_kept: |_| true,
     };
@@ -96,15 +106,19 @@ impl About {
     }
 
     pub(super) const fn for_each_event(self) -> Self {
-        Self { is_for_each_event: true, ..self }
+        Self { each: Each::Event, ..self }
     }
 
-    pub(super) const fn metric(self, name: &'static str, help: &'static str) -> Self {
-        Self { metric: Some(Metric { name, help }), ..self }
+    pub(super) const fn for_each_metric(self) -> Self {
+        Self { each: Each::Metric, ..self }
+    }
+
+    pub(super) const fn family(self, name: &'static str, help: &'static str) -> Self {
+        Self { family: Some(Family { name, help }), ..self }
     }
 
     pub(super) const fn or_estimate(self, name: &'static str, help: &'static str) -> Self {
-        Self { estimate_metric: Some(Metric { name, help }), ..self }
+        Self { estimate_family: Some(Family { name, help }), ..self }
     }
 
     pub(super) const fn column(self, heading: &'static str, style: Style, place: Place) -> Self {
@@ -149,6 +163,7 @@ pub(super) enum Datum<'a> {
 #[derive(Clone, Copy)]
 pub(super) enum Reason {
     Event(Error),
+    Metric(bareperf::metrics::Figure<'static>),
     Other(&'static str),
 }
 
@@ -156,6 +171,7 @@ impl Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Event(error) => error.reason().fmt(f),
+            Self::Metric(figure) => figure.reason().map_or(Ok(()), |why| why.fmt(f)),
             Self::Other(text) => f.write_str(text),
         }
     }

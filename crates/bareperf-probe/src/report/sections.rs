@@ -7,7 +7,7 @@ use bareperf::{NamedEvent, Tid};
 use super::Report;
 use super::figures::{self, MAX_FIGURES, ScopeRow};
 use super::ordinals::ordinals;
-use super::schema::{About, Entry, Figure};
+use super::schema::{About, Each, Entry, Figure};
 use crate::store::Shape;
 use crate::{Site, TallySnapshot};
 
@@ -134,9 +134,25 @@ impl Section<'_> {
         }
     }
 
-    /// The positions of the events that a figure has an entry for. Any other figure has one entry.
-    pub(super) fn events_of(&self, figure: &Kept) -> core::ops::Range<usize> {
-        0..if figure.about.is_for_each_event { self.report.events.len() } else { 1 }
+    /// The positions of the events or the metrics that a figure has an entry for. Any other figure has one entry.
+    pub(super) fn entries_of(&self, figure: &Kept) -> core::ops::Range<usize> {
+        0..match figure.about.each {
+            Each::Row => 1,
+            Each::Event => self.report.events.len(),
+            Each::Metric => self.report.metrics().count(),
+        }
+    }
+
+    /// That of the event or the metric that an entry is for.
+    pub(super) fn name_of(&self, figure: &Kept, entry: usize) -> impl Display + Copy + use<> {
+        match figure.about.each {
+            Each::Row => EventName("", false),
+            Each::Event => self.report.event_name(entry),
+            Each::Metric => EventName(
+                self.report.metrics().nth(entry).map_or("", |metric| metric.name()),
+                false,
+            ),
+        }
     }
 
     pub(super) fn each_row(&self, visit: Visit<'_>) -> fmt::Result {
@@ -146,7 +162,7 @@ impl Section<'_> {
         match self.kind {
             Kind::Scope => {
                 for totals in report.scopes.iter() {
-                    let scope = ScopeRow { totals, findings: &report.findings };
+                    let scope = ScopeRow { totals, report };
                     row(
                         visit,
                         Labels { is_hit: totals.is_hit(), ..at(totals.site) },

@@ -4,13 +4,15 @@ use core::cell::Cell;
 use core::fmt::{self, Display, Formatter};
 
 use bareperf::Status;
+use bareperf::metrics::__private::{advice, each_reason};
 
 use super::Report;
 use super::aligned::{Cells, aligned};
 use super::escape::on_one_line;
 use super::figures::{MAX_CELLS, ScopeRow};
-use super::schema::{Column, Datum, Entry, Place, Style, or};
+use super::schema::{Column, Datum, Each, Entry, Place, Style, or};
 use super::sections::{Kept, Kind, Labels, Row, Section};
+use crate::ScopeTotals;
 
 /// One column: a figure, and the event whose it is.
 type Shown<'a> = (&'a Kept, Column, usize);
@@ -53,8 +55,8 @@ impl Tables<'_, '_> {
             if section.kind.has_thread() {
                 cells.cell(&"thread")?;
             }
-            for (_, column, event) in &columns {
-                let event = section.report.event_name(*event);
+            for (figure, column, event) in &columns {
+                let event = section.name_of(figure, *event);
                 cells.cell(if column.heading.is_empty() { &event } else { &column.heading })?;
             }
             cells.end(&section.kind.names()[2])?;
@@ -151,9 +153,26 @@ impl Tables<'_, '_> {
                 ))?;
             }
             if let Datum::Reason(why) =
-                (ScopeRow { totals, findings: &[] }).reason_for_none(None, totals.status).datum
+                (ScopeRow { totals, report }).reason_for_none(None, totals.status).datum
             {
                 note(format_args!("{} is n/a: {why}", totals.site))?;
+            }
+        }
+        let Some(plan) = report.plan else { return Ok(()) };
+        let measured = || report.scopes.iter().filter(|totals| totals.status != Status::NotCounted);
+        let figures_of = |totals: &ScopeTotals| {
+            let totals = totals.clone();
+            report.metrics().map(move |metric| totals.figure_of(plan, metric))
+        };
+        let without_value = report.metrics().filter_map(|metric| {
+            measured()
+                .map(|totals| totals.figure_of(plan, metric))
+                .find(|figure| figure.value().is_none())
+        });
+        each_reason(without_value, &mut |line| note(format_args!("{line}")))?;
+        for totals in measured() {
+            if let Some((figure, sentence)) = advice(figures_of(totals)) {
+                note(format_args!("{}: {figure:.1}. {sentence}", totals.site))?;
             }
         }
         Ok(())
@@ -174,10 +193,10 @@ fn main_columns<'a>(
         Place::Below => false,
     };
     let mut columns = heapless::Vec::new();
-    for run in figures
-        .chunk_by(|first, second| first.about.is_for_each_event && second.about.is_for_each_event)
-    {
-        for event in run.first().map_or(0..0, |figure| section.events_of(figure)) {
+    for run in figures.chunk_by(|first, second| {
+        first.about.each != Each::Row && first.about.each == second.about.each
+    }) {
+        for event in run.first().map_or(0..0, |figure| section.entries_of(figure)) {
             for figure in run {
                 if let Some(column) = figure.about.column.filter(|column| is_shown(figure, *column))
                 {
@@ -213,6 +232,11 @@ fn cell(
         (Style::AsItIs, Datum::Whole(whole)) => write!(out, "{mark}{whole}"),
         (Style::AsItIs, _) => write!(out, "{mark}{number}"),
         (Style::Decimals(places), _) => write!(out, "{mark}{number:.places$}"),
+        (Style::Significant, _) => match number.abs() {
+            0.0 | 0.1..10.0 => write!(out, "{mark}{number:.3}"),
+            10.0..1e15 => write!(out, "{mark}{number:.1}"),
+            _ => write!(out, "{mark}{number:.2e}"),
+        },
         (Style::Milliseconds, _) => write!(out, "{mark}{:.3}", number / 1e6),
         (Style::Seconds, _) => write!(out, "{mark}{:.6}", number / 1e9),
     }))

@@ -148,7 +148,7 @@ fn a_slow_call_lands_whole_in_exactly_one_report() {
             slot.slowest.offer(&call(ticks), shape);
         }
     }
-    model(|| {
+    crate::sync::large_model(|| {
         let before =
             |_, slot, shape: &Shape| [3, 4].into_iter().for_each(|ticks| offer(slot, ticks, shape));
         let slowest = |store: &&'static Store| {
@@ -165,7 +165,7 @@ fn a_slow_call_lands_whole_in_exactly_one_report() {
 
 #[test]
 fn each_slice_is_read_whole_or_counted_as_lost() {
-    model(|| {
+    crate::sync::large_model(|| {
         let slices = |store: &&'static Store| {
             let mut lost = 0;
             let kept = whole_calls(|visit| lost = store.read_timelines(true, visit));

@@ -43,6 +43,7 @@ pub(crate) enum Misuse {
     SoftwareLeader,
     NeedsCompanion,
     Rounds,
+    NeedsSlots,
 }
 
 impl Misuse {
@@ -52,6 +53,10 @@ impl Misuse {
 
     pub(super) const fn explanation(self) -> &'static str {
         match self {
+            Self::NeedsSlots => {
+                "a topdown- event opens only in a group that `slots` leads, as in {slots,topdown-retiring}, and cannot \
+                 sample; the metrics of the group `topdown` arrange that"
+            }
             Self::Rounds => "a comparison takes from 6 to 1,000,000 rounds",
             Self::ZeroRate => "a period or frequency must be from 1 to 2^63 - 1",
             Self::ClockPeriod => {

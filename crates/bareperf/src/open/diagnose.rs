@@ -38,6 +38,9 @@ impl<'a> Refusal<'a> {
         let wants_core_pmu = is_generic || pmu == PmuType::RAW;
         let is_probe = self.named.is_some_and(|named| named.probe().is_some());
         let is_per_package = self.named.is_some_and(|named| named.cpumask().is_some());
+        let is_top_down_share = cfg!(target_arch = "x86_64")
+            && pmu == PmuType::RAW
+            && self.attr.config & !0x700 == 0x8000;
         match (self.errno, self.place.cpu) {
             (Errno::EINVAL | Errno::EACCES, _)
                 if is_per_package && !self.place.subject.is_cpu_wide() =>
@@ -87,6 +90,7 @@ impl<'a> Refusal<'a> {
             {
                 Cause::TooFrequent(max_sample_rate())
             }
+            (Errno::EINVAL, _) if is_top_down_share => Cause::Misuse(Misuse::NeedsSlots),
             (Errno::EINVAL, _) if self.opens_alone => Cause::GroupTooBig,
             (Errno::EINVAL, Some(cpu)) if !exists(cpu) => Cause::NoSuchCpu(cpu),
             (Errno::EINVAL, _)

@@ -2,6 +2,7 @@
 
 use core::fmt;
 
+use crate::metrics::MetricError;
 use crate::{Error, EventList, NameError};
 
 /// A fault in the list itself. An event that merely cannot open is no error here.
@@ -21,6 +22,8 @@ pub enum SessionError {
     TooMany,
     /// There is no memory for the list.
     Memory(Error),
+    /// A formula names an event that this machine does not know.
+    Metric(MetricError),
 }
 
 impl From<NameError> for SessionError {
@@ -37,6 +40,7 @@ impl fmt::Display for SessionError {
                 write!(f, "event {index} already has that name; give one of them a name= term")
             }
             Self::TooMany => write!(f, "a session has at most {} events", EventList::MAX_LEN),
+            Self::Metric(error) => error.fmt(f),
             Self::Memory(error) => error.fmt(f),
         }
     }

@@ -2,6 +2,7 @@
 
 mod error;
 mod index;
+mod metrics;
 mod outcome;
 #[cfg(feature = "serde")]
 mod serialize;
@@ -11,8 +12,10 @@ use core::time::Duration;
 use bareperf_core::abi::{AttrFlags, Times};
 use bareperf_linux::MappedVec;
 use bareperf_linux::process::{CLOCK_MONOTONIC, clock_time};
+use bareperf_metrics::__private::Plan;
 pub use error::SessionError;
 use index::NameIndex;
+pub use metrics::plan_for_this_machine;
 pub use outcome::Outcome;
 
 use crate::error::Cause;
@@ -53,6 +56,8 @@ pub struct Session {
     units: MappedVec<Unit>,
     started_at: Option<Duration>,
     elapsed: Duration,
+    /// Its events are the first of the outcomes.
+    plan: Plan,
 }
 
 static_assertions::assert_impl_all!(Session: Send, Sync);
@@ -82,6 +87,7 @@ impl Session {
             units: MappedVec::new(),
             started_at: None,
             elapsed: Duration::ZERO,
+            plan: Plan::EMPTY,
         }
     }
 
@@ -131,15 +137,19 @@ impl Session {
     /// If a name is taken by another event, or there would be more than [`EventList::MAX_LEN`].
     /// Nothing is added then.
     pub fn add_events(&mut self, events: &[NamedEvent]) -> Result<(), SessionError> {
-        let opener = match self.opener {
-            Some(opener) if !self.units.is_empty() => opener,
-            _ => *self.opener.insert(Opener::current()),
-        };
-        let target = opener.meaning_of(self.target);
+        let target = self.meant_target();
         self.all_or_nothing(|session| {
             names::groups(events)
                 .try_for_each(|group| session.add_group(group, |group| Group::open(group, target?)))
         })
+    }
+
+    fn meant_target(&mut self) -> Result<Target, Error> {
+        let opener = match self.opener {
+            Some(opener) if !self.units.is_empty() => opener,
+            _ => *self.opener.insert(Opener::current()),
+        };
+        opener.meaning_of(self.target)
     }
 
     fn all_or_nothing(
@@ -164,6 +174,14 @@ impl Session {
         if matches!(events, [event] if self.has(event)) {
             return Ok(());
         }
+        self.push_group(events, open)
+    }
+
+    fn push_group(
+        &mut self,
+        events: &[NamedEvent],
+        open: impl FnOnce(&[NamedEvent]) -> Result<Group, Error>,
+    ) -> Result<(), SessionError> {
         let no_memory = |errno| SessionError::Memory(Error::os(Operation::Map, errno));
         let (first_outcome, group) = (self.outcomes.len(), open(events));
         for (index, named) in events.iter().enumerate() {
@@ -196,14 +214,45 @@ impl Session {
     /// Begins an interval, from zero. If one is in progress, it is given up. A target that is
     /// enabled on `exec` is left for that to start.
     pub fn start(&mut self) {
-        for unit in self.units.iter_mut() {
-            unit.started = Some(unit.group.reset());
+        self.start_units(|_, _| true);
+    }
+
+    fn start_units(&mut self, is_wanted: impl Fn(usize, &Unit) -> bool) {
+        for (position, unit) in self.units.iter_mut().enumerate() {
+            unit.started = is_wanted(position, unit).then(|| unit.group.reset());
         }
         self.started_at = Some(clock_time(CLOCK_MONOTONIC));
-        for unit in
-            self.units.iter_mut().filter(|_| !self.target.flags.contains(AttrFlags::ENABLE_ON_EXEC))
-        {
-            unit.started = unit.started.map(|reset| reset.and_then(|()| unit.group.start()));
+        if !self.target.flags.contains(AttrFlags::ENABLE_ON_EXEC) {
+            for unit in self.units.iter_mut() {
+                unit.started = unit.started.map(|reset| reset.and_then(|()| unit.group.start()));
+            }
+        }
+    }
+
+    /// Runs `work` between a start and a stop, once for each hardware event or group of them. So none is multiplexed, however short the
+    /// work is, but it should do the same each time. All other events, and the time, are those of the first run.
+    ///
+    /// It returns what the last run did.
+    pub fn measure<R>(&mut self, mut work: impl FnMut() -> R) -> R {
+        self.stop();
+        let needs_a_counter =
+            |unit: &Unit| unit.group.events().iter().any(Event::is_counted_by_hardware);
+        let next_after = |units: &[Unit], skipped: usize| {
+            units.iter().skip(skipped).position(needs_a_counter).map(|found| skipped + found)
+        };
+        let mut turn = next_after(&self.units, 0);
+        let mut elapsed = None;
+        loop {
+            self.start_units(|position, unit| {
+                Some(position) == turn || elapsed.is_none() && !needs_a_counter(unit)
+            });
+            let result = core::hint::black_box(work());
+            self.stop();
+            self.elapsed = *elapsed.get_or_insert(self.elapsed);
+            turn = turn.and_then(|last| next_after(&self.units, last + 1));
+            if turn.is_none() {
+                return result;
+            }
         }
     }
 

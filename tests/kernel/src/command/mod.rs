@@ -3,6 +3,7 @@
 mod compare;
 mod harmless;
 mod inspect;
+mod metrics;
 mod stat;
 
 use std::process::{Command, Output};

@@ -42,6 +42,10 @@ tests! {
         assert!(report.lines().nth(1).unwrap().ends_with(" elements/s"), "{report}");
     }
 
+    fn a_metric_is_a_column_and_can_have_a_limit() {
+        Project::new().ends_with(3, "set-up:7", "-e minor-faults -M kib=4*page-faults --limit kib=20", "set-up: kib is 28, past the limit of 20");
+    }
+
     fn set_up_is_left_out() {
         let figures = Project::new().figures("set-up:7", "-e page-faults");
         assert!((value(&figures, "set-up", "page-faults:u") - 7.0).abs() < 0.5, "{figures:#}");

@@ -31,7 +31,8 @@ pub(super) fn for_bencher(kind: Kind<'_>, sheet: &Sheet) -> String {
 pub(super) fn for_the_github_action(kind: Kind<'_>, sheet: &Sheet) -> String {
     let mut entries = Vec::new();
     for row in &sheet.rows {
-        entries.extend(figures(row).map(|figure| {
+        // For that tool, smaller is always better.
+        entries.extend(figures(row).filter(|figure| !figure.method.is_formula()).map(|figure| {
             json!({
                 "name": format!("{} {}", full_name(kind, row), figure.event),
                 "unit": if figure.unit.is_empty() { &figure.event } else { &figure.unit },

@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::DOUBTFUL;
 use crate::results::Kind;
-use crate::results::sheet::{Row, Sheet};
+use crate::results::sheet::{Cell, Row, Sheet};
 use crate::results::text::printable;
 use crate::results::verdict::Verdict;
 
@@ -32,8 +32,9 @@ fn right(text: &str, style: Style) -> Field {
     Field { is_on_the_right: true, ..left(text, style) }
 }
 
-fn style_of(change: Comparison) -> Style {
+fn style_of(cell: &Cell, change: Comparison) -> Style {
     match change.is_different() {
+        true if cell.figure.as_ref().is_ok_and(|figure| figure.method.is_formula()) => BOLD,
         true if change.ratio > 1.0 => WORSE,
         true => BETTER,
         false => DIM,
@@ -103,7 +104,7 @@ fn side_by_side(target: &str, sheet: &Sheet) -> Vec<Vec<Field>> {
             let change = cell
                 .short_change()
                 .zip(cell.change())
-                .map(|(text, change)| right(&text, style_of(change)));
+                .map(|(text, change)| right(&text, style_of(cell, change)));
             changes.extend([change.unwrap_or_default(), Field::default()]);
         }
         figures.extend(row.rate().map(|rate| right(&rate, PLAIN)));
@@ -124,7 +125,9 @@ fn one_below_another(sheet: &Sheet) -> String {
             let cell = &row.cells[*column];
             let mut line = vec![left(&format!("  {}", cell.event), PLAIN)];
             line.extend(figure_fields(row, *column));
-            line.extend(cell.change().map(|change| left(&format!("  {change}"), style_of(change))));
+            line.extend(
+                cell.change().map(|change| left(&format!("  {change}"), style_of(cell, change))),
+            );
             lines.push(line);
         }
     }

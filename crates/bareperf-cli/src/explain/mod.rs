@@ -1,14 +1,17 @@
 //! `bareperf explain`.
 
+mod expression;
+mod metrics;
+
 use std::io::Write;
 
 use anyhow::Result;
 use bareperf::{Event, NamedEvent, Precision};
 use bareperf_core::abi::AttrFlags;
+use expression::Expression;
 use serde_json::{Map, Value};
 
-use crate::catalog::MachineOptions;
-use crate::expression::{self, Expression};
+use crate::catalog::{MachineOptions, Purpose};
 use crate::text::printable;
 
 #[derive(Debug, clap::Args)]
@@ -18,8 +21,11 @@ pub struct Options {
     json: bool,
     #[command(flatten)]
     machine: MachineOptions,
+    /// Show these metrics' formulas, their events, and the groups that those are counted in
+    #[arg(short = 'M', long = "metrics", value_name = "METRICS", conflicts_with = "events")]
+    metrics: Vec<String>,
     /// Events as `perf stat -e` takes them
-    #[arg(required = true)]
+    #[arg(required_unless_present = "metrics")]
     events: Vec<String>,
 }
 
@@ -53,6 +59,13 @@ fn fields(named: &NamedEvent, event: &Event) -> Vec<(&'static str, u64)> {
 
 pub fn run(options: &Options, out: &mut impl Write) -> Result<()> {
     let catalog = options.machine.catalog()?;
+    if !options.metrics.is_empty() {
+        return metrics::explain(
+            catalog.metrics(&options.metrics, Purpose::Explaining)?,
+            options.json,
+            out,
+        );
+    }
     let events = catalog.resolve(&options.events.join(","))?;
     let expressions: Vec<Expression> =
         events.iter().map(|named| expression::of(named, &catalog.sysfs)).collect();

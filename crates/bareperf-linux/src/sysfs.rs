@@ -1,7 +1,8 @@
 //! The files in which this machine describes its events.
 
 use bareperf_core::sysfs::{Root, Tree, TreeError};
-use bareperf_linux::{Errno, file};
+
+use crate::{Errno, file};
 
 /// Where tracefs is mounted today, and where it used to be.
 const TRACEPOINTS: [&str; 2] = ["/sys/kernel/tracing/events", "/sys/kernel/debug/tracing/events"];
