@@ -113,7 +113,7 @@ fn the_kernels_metrics_name_each_other_without_their_scales() {
     let folder = folder(&[("all.json", KERNEL)]);
     let choose = |list: &str| chosen(folder.path(), "AuthenticAMD-25-11", list);
     let (figures, events) = choose("parts, whole, mine = 1 / whole").unwrap();
-    assert_eq!(figures, ["tma_part: 50.00 %", "whole: 8.00e-3 ms", "mine: 0.12"]);
+    assert_eq!(figures, ["tma_part: 50.00 %", "whole: 8.00e-3 ms", "mine: 0.125"]);
     assert_eq!(events, ["cpu/work.done,cmask=0x1/ 0x1000012", "work.done 0x12"]);
     assert!(choose("broken").unwrap_err().starts_with("in the formula of `broken`"));
 }

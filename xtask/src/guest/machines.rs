@@ -59,7 +59,6 @@ pub const X86: Guest = Guest {
         "profile::command",
         "ten_times",
         "criterion_counts",
-        "a_million_hits",
         "harness::gate",
         "harness::protocol",
         "command::compare",

@@ -80,8 +80,9 @@ pub fn run(report: &mut Report, depth: Depth) {
         &[&["clippy", "--all-targets", harnesses], &host, &DENY_WARNINGS],
     );
     for (package, features) in FEATURES {
-        // The run above had them all.
-        for mask in 0..(1 << features.len()) - 1 {
+        // The run above had them all, so the usual run adds just the one with none.
+        let combinations = if depth == Depth::Thorough { (1 << features.len()) - 1 } else { 1 };
+        for mask in 0..combinations {
             let chosen = features.iter().enumerate().filter(|(bit, _)| mask >> bit & 1 == 1);
             let chosen = chosen.map(|(_, feature)| *feature).collect::<Vec<&str>>().join(",");
             let selection =

@@ -22,11 +22,12 @@ const C_BENCHMARK: &str = "instruction counts of C";
 pub fn run(report: &mut Report, guests: &[Guest], selection: Selection<'_>) {
     // They run in a guest only if the host could not run them.
     let skipped = if report.could_not_run(EXHAUSTIVE[0]) { &[][..] } else { &EXHAUSTIVE };
+    let passed = Vec::from_iter(report.passed().into_iter().map(String::from));
     let mut ready = Vec::new();
     for guest in guests {
         match Boot::prepare(*guest) {
             Err(why) => report.not_run(guest.name, &why),
-            Ok(boot) => match plan(&boot, guest, selection, skipped) {
+            Ok(boot) => match plan(&boot, guest, selection, skipped, &passed) {
                 Ok(plan) => ready.push((guest, boot, plan)),
                 Err(error) => report.failure(guest.name, "building", &format!("{error:#}")),
             },
@@ -48,7 +49,13 @@ pub fn run(report: &mut Report, guests: &[Guest], selection: Selection<'_>) {
     });
 }
 
-fn plan(boot: &Boot, guest: &Guest, selection: Selection<'_>, skipped: &[&str]) -> Result<Plan> {
+fn plan(
+    boot: &Boot,
+    guest: &Guest,
+    selection: Selection<'_>,
+    skipped: &[&str],
+    passed_on_the_host: &[String],
+) -> Result<Plan> {
     let suite = Suite::build(guest.arch, selection)?;
     let mut plan = Plan::default();
     plan.copy(&suite.command, "bin/bareperf");
@@ -62,6 +69,14 @@ fn plan(boot: &Boot, guest: &Guest, selection: Selection<'_>, skipped: &[&str]) 
     if selection.depth == Depth::Thorough {
         run(AS_ROOT, User::Root, selection.arguments(skipped));
         run(AS_USER, User::Nobody, selection.arguments(&[skipped, &EXHAUSTIVE].concat()));
+    } else if guest.name == X86.name
+        && guest.arch == Arch::HOST
+        && selection.filter.is_none()
+        && !passed_on_the_host.is_empty()
+    {
+        // This guest is much like the host, and so runs just what that could not.
+        let passed = Vec::from_iter(passed_on_the_host.iter().map(String::as_str));
+        run(AS_ROOT, User::Root, [selection.arguments(&passed), vec!["--exact".into()]].concat());
     } else {
         run(AS_ROOT, User::Root, selection.arguments(&[skipped, guest.leaves_out].concat()));
         // One guest shows what an ordinary user gets from a PMU.

@@ -50,12 +50,14 @@ pub fn run(report: &mut Report, depth: Depth) -> Result<()> {
         ensure!(text.contains("\"written at exit\"") && text.contains(",total,\"dummy"), "{text}");
         Ok(())
     });
-    let program = linking("lto", "compiled_out", &[])?;
-    ensure!(
-        !contains(&fs::read(&program)?, "VANISHES"),
-        "a probe that is compiled out left its text"
-    );
-    report.command(PLACE, "compiled out", &mut Command::new(program));
+    if depth == Depth::Thorough {
+        let program = linking("lto", "compiled_out", &[])?;
+        ensure!(
+            !contains(&fs::read(&program)?, "VANISHES"),
+            "a probe that is compiled out left its text"
+        );
+        report.command(PLACE, "compiled out", &mut Command::new(program));
+    }
 
     let example = |name: &str| build::example(Arch::HOST, name).map(Command::new);
     report.command(PLACE, "example allocator", &mut example("allocator")?);

@@ -123,6 +123,12 @@ impl Report {
         self.never_run(Depth::Usual).iter().any(|name| name.starts_with(prefix))
     }
 
+    /// The kernel tests that have passed so far.
+    pub fn passed(&self) -> BTreeSet<&str> {
+        let passed = self.entries.iter().filter(|entry| entry.verdict == Verdict::Passed);
+        passed.map(|entry| entry.name.as_str()).filter(|name| name.contains("::")).collect()
+    }
+
     /// The tests that a run of this depth should have run, and only skipped.
     fn never_run(&self, depth: Depth) -> BTreeSet<&str> {
         let mut skipped = BTreeSet::new();

@@ -52,7 +52,9 @@ impl Suite {
     pub fn build(arch: Arch, selection: Selection<'_>) -> Result<Self> {
         let built = build::for_guests(arch)?;
         let mut programs = Vec::new();
-        if selection.filter.is_none() {
+        // Building them for a second CPU takes too long for every run.
+        if selection.filter.is_none() && (arch == Arch::HOST || selection.depth == Depth::Thorough)
+        {
             let no_libc = build::no_libc(arch)?;
             for name in build::NO_LIBC_PROGRAMS {
                 programs.push((format!("no-libc {name}"), no_libc.get(name)?));
@@ -65,6 +67,8 @@ impl Suite {
                     ));
                 }
             }
+        }
+        if selection.filter.is_none() {
             programs.push(("example hot_loop".into(), built.get("hot_loop")?));
         }
         Ok(Self { kernel_tests: built.get("kernel")?, command: built.get("bareperf")?, programs })

@@ -19,6 +19,11 @@ fn model(test: fn()) {
     model_with(200, 2, test);
 }
 
+/// For a model whose second preemption takes minutes. That is left to a thorough run.
+fn large_model(test: fn()) {
+    model_with(200, if std::env::var_os("BAREPERF_THOROUGH").is_some() { 2 } else { 1 }, test);
+}
+
 fn site() -> SiteId {
     SiteId::new(1).unwrap()
 }
@@ -148,7 +153,7 @@ fn a_slow_call_lands_whole_in_exactly_one_report() {
             slot.slowest.offer(&call(ticks), shape);
         }
     }
-    crate::sync::large_model(|| {
+    large_model(|| {
         let before =
             |_, slot, shape: &Shape| [3, 4].into_iter().for_each(|ticks| offer(slot, ticks, shape));
         let slowest = |store: &&'static Store| {
@@ -165,7 +170,7 @@ fn a_slow_call_lands_whole_in_exactly_one_report() {
 
 #[test]
 fn each_slice_is_read_whole_or_counted_as_lost() {
-    crate::sync::large_model(|| {
+    large_model(|| {
         let slices = |store: &&'static Store| {
             let mut lost = 0;
             let kept = whole_calls(|visit| lost = store.read_timelines(true, visit));

@@ -141,11 +141,6 @@ pub fn model(test: fn()) {
     model_with(64, 2, test);
 }
 
-/// For a model whose second preemption takes minutes. That is left to a thorough run.
-pub fn large_model(test: fn()) {
-    model_with(64, if std::env::var_os("BAREPERF_THOROUGH").is_some() { 2 } else { 1 }, test);
-}
-
 /// The same, with this many atomics and preemptions.
 pub fn model_with(size: usize, preemptions: usize, test: fn()) {
     let mut builder = loom::model::Builder::new();

@@ -62,7 +62,7 @@ fn drained_from_another_thread(hits: u64) {
 }
 
 tests! {
-    #[needs(Breakpoints, QuickTraps)]
+    #[needs(Thorough, Breakpoints, QuickTraps)]
     fn a_million_hits_are_all_sampled_or_lost() {
         drained_from_another_thread(1_000_000);
     }
