@@ -8,8 +8,10 @@ mod doctor;
 mod explain;
 mod list;
 mod metric_output;
+mod perf_flags;
 mod record;
 mod stat;
+mod streams;
 mod sys;
 mod text;
 mod watched;
@@ -43,7 +45,8 @@ enum Command {
 fn main() -> ExitCode {
     let out = &mut std::io::stdout().lock();
     let printed = |written: Result<()>| unless_reader_left(written).map(|()| ExitCode::SUCCESS);
-    let result = match Command::parse() {
+    let command = Command::try_parse().unwrap_or_else(|error| perf_flags::explained(error).exit());
+    let result = match command {
         Command::Doctor => printed(doctor::run(out)),
         Command::List(options) => printed(list::run(&options, out)),
         Command::Explain(options) => printed(explain::run(&options, out)),

@@ -2,14 +2,17 @@
 
 #![allow(unsafe_code, reason = "calls into libc")]
 
-use std::io;
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+
+use bareperf::Pid;
 
 /// The signals whose action this process changes, with whether each was ignored at its start.
 static CHANGED_SIGNALS: [(i32, AtomicBool); 2] =
@@ -45,6 +48,8 @@ pub struct Interrupt {
 }
 
 impl Interrupt {
+    pub const TERMINATE: Self = Self { signal: libc::SIGTERM, from_terminal: false };
+
     pub fn pass_on(self, child: &Child) {
         if !self.from_terminal {
             // SAFETY: the call touches no memory, and the id stays the child's until it is reaped.
@@ -134,8 +139,46 @@ pub fn reap(child: &mut Child) -> io::Result<Option<(ExitStatus, u64)>> {
     Ok((found != 0).then(|| (ExitStatus::from_raw(status), usage.ru_maxrss.unsigned_abs() * 1024)))
 }
 
-/// The CPU time of all the children that have been waited for.
-pub fn children_cpu_time() -> Duration {
+/// Runs `start`, which spawns the command. The new process waits before its `exec` while `prepare`
+/// runs, and gives up if that fails. There is no result of `prepare` if no process was made.
+pub fn start_prepared<S, P: Send, E: Send>(
+    mut command: Command,
+    start: impl FnOnce(Command) -> S,
+    prepare: impl FnOnce(Pid) -> Result<P, E> + Send,
+) -> io::Result<(S, Option<Result<P, E>>)> {
+    let (mut ids, id_sender) = io::pipe()?;
+    let (permits, mut permit_sender) = io::pipe()?;
+    let ours = permit_sender.as_raw_fd();
+    let wait = |mut ids: &PipeWriter, mut permits: &PipeReader| {
+        ids.write_all(&std::process::id().to_ne_bytes())?;
+        permits.read_exact(&mut [0])
+    };
+    // SAFETY: the calls are async-signal-safe and allocate nothing. In the child nothing else uses its
+    // copy of our descriptor, which would keep it waiting for ever.
+    unsafe {
+        command.pre_exec(move || {
+            libc::close(ours);
+            wait(&id_sender, &permits)
+        })
+    };
+    // `spawn` does not return until the `exec`.
+    std::thread::scope(|scope| {
+        let preparer = std::thread::Builder::new().spawn_scoped(scope, move || {
+            let mut id = [0; 4];
+            ids.read_exact(&mut id).ok()?;
+            let prepared = prepare(Pid::new(u32::from_ne_bytes(id)));
+            if prepared.is_ok() {
+                let _ = permit_sender.write_all(&[0]);
+            }
+            Some(prepared)
+        })?;
+        let started = start(command);
+        Ok((started, preparer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
+    })
+}
+
+/// The user and system time of all the children that have been waited for.
+pub fn children_cpu_time() -> [Duration; 2] {
     // SAFETY: all zeros is a valid `rusage`, which the call fills.
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
@@ -143,9 +186,21 @@ pub fn children_cpu_time() -> Duration {
         usage
     };
     [usage.ru_utime, usage.ru_stime]
-        .iter()
         .map(|time| Duration::new(time.tv_sec as u64, 1000 * time.tv_usec as u32))
-        .sum()
+}
+
+/// A copy of a descriptor that this process was started with.
+pub fn inherited_file(number: RawFd) -> io::Result<File> {
+    // SAFETY: the call touches no memory. The new descriptor is owned by nothing else.
+    unsafe {
+        let copy = libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 3);
+        check(copy).map(|()| File::from_raw_fd(copy))
+    }
+}
+
+pub fn page_size() -> usize {
+    // SAFETY: the call touches no memory.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
 /// The unit of the times in `/proc`.

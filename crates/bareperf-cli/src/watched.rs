@@ -7,7 +7,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use bareperf::Pid;
+use bareperf::{Pid, Tid};
 
 use crate::sys::Supervisor;
 use crate::text::tell;
@@ -26,27 +26,44 @@ pub struct Ending {
     pub interrupted: bool,
 }
 
-/// A command, or with none some running processes, or with neither just the wait for an interrupt.
-pub struct Watched<'a> {
+/// A command, or with none some running tasks, or with neither just the wait for an interrupt.
+pub struct Watched {
     supervisor: Supervisor,
     child: Option<Child>,
-    pids: &'a [Pid],
+    /// The ids of processes or threads.
+    tasks: Vec<u32>,
     interrupted: bool,
 }
 
-impl<'a> Watched<'a> {
+pub fn command(words: &[OsString]) -> Option<Command> {
+    let (program, arguments) = words.split_first()?;
+    let mut command = Command::new(program);
+    command.args(arguments);
+    Some(command)
+}
+
+impl Watched {
     /// The error is the status to end with, for a command that cannot be started.
     pub fn start(
-        command: &[OsString],
-        pids: &'a [Pid],
+        mut command: Option<Command>,
+        pids: &[Pid],
+        tids: &[Tid],
         supervisor: Supervisor,
     ) -> Result<Self, u8> {
-        let spawn = |(program, arguments)| supervisor.spawn(Command::new(program).args(arguments));
-        let child = command.split_first().map(spawn).transpose().map_err(|why| {
-            tell(format_args!("bareperf: cannot run {}: {why}\n", command[0].display()));
-            if why.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN }
-        })?;
-        Ok(Self { supervisor, child, pids, interrupted: false })
+        let mut child = None;
+        if let Some(command) = &mut command {
+            child = Some(supervisor.spawn(command).map_err(|why| {
+                let program = command.get_program().display();
+                tell(format_args!("bareperf: cannot run {program}: {why}\n"));
+                if why.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN }
+            })?);
+        }
+        let tasks = pids.iter().map(|pid| pid.get()).chain(tids.iter().map(|tid| tid.get()));
+        Ok(Self { supervisor, child, tasks: tasks.collect(), interrupted: false })
+    }
+
+    pub fn child(&self) -> Option<&Child> {
+        self.child.as_ref()
     }
 
     /// `None` if `limit` passes before the end.
@@ -82,28 +99,44 @@ impl<'a> Watched<'a> {
                     .code()
                     .map_or_else(|| KILLED + status.signal().unwrap_or(0) as u8, |code| code as u8)
             }),
-            None => (!self.pids.is_empty() && !self.pids.iter().any(|pid| is_running(*pid)))
+            None => (!self.tasks.is_empty() && !self.tasks.iter().any(|id| is_running(*id)))
                 .then_some(0),
         })
     }
 }
 
-fn proc_status(pid: Pid) -> Option<String> {
-    let bytes = std::fs::read(format!("/proc/{pid}/status")).ok()?;
+fn proc_status(id: u32) -> Option<String> {
+    let bytes = std::fs::read(format!("/proc/{id}/status")).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn process_with(id: u32) -> Pid {
+    let status = proc_status(id).unwrap_or_default();
+    let process = status.lines().find_map(|line| line.strip_prefix("Tgid:\t")?.parse().ok());
+    Pid::new(process.unwrap_or(id))
 }
 
 /// A thread's id stands for its process, which two of them must not count twice.
 pub fn process_of(id: &str) -> Result<Pid, ParseIntError> {
-    let id = Pid::new(id.parse()?);
-    let status = proc_status(id).unwrap_or_default();
-    let process = status.lines().find_map(|line| line.strip_prefix("Tgid:\t")?.parse().ok());
-    Ok(process.map_or(id, Pid::new))
+    id.parse().map(process_with)
+}
+
+pub fn thread_of(id: &str) -> Result<Tid, ParseIntError> {
+    id.parse().map(Tid::new)
+}
+
+/// These processes and those of these threads, each once.
+pub fn processes(pids: &[Pid], tids: &[Tid]) -> Vec<Pid> {
+    let mut all = Vec::from_iter(tids.iter().map(|tid| process_with(tid.get())));
+    all.extend(pids);
+    all.sort_unstable();
+    all.dedup();
+    all
 }
 
 /// A zombie has ended, unless only its first thread has.
-fn is_running(pid: Pid) -> bool {
-    proc_status(pid).is_some_and(|status| {
+fn is_running(id: u32) -> bool {
+    proc_status(id).is_some_and(|status| {
         !(status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n"))
     })
 }

@@ -1,12 +1,12 @@
 //! A program that profiles itself, and writes a flame graph to standard output.
 //!
-//! Build it with `RUSTFLAGS="-C force-frame-pointers=yes"` and `--release --features flamegraph`.
+//! Build it with `--release --features flamegraph`.
 
 use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::thread;
 
-use bareperf_profile::Profiler;
+use bareperf_profile::{CallGraph, Profiler};
 
 fn numbers(count: u64) -> impl Iterator<Item = u64> {
     (0..count).map(|number| number.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29))
@@ -27,13 +27,15 @@ fn count_remainders() {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let profiler = Profiler::options().start()?;
+    let profiler = Profiler::options().call_graph(CallGraph::Unwound).start()?;
     let sorter = thread::Builder::new().name("sorter".into()).spawn(sort_numbers)?;
     count_remainders();
     sorter.join().map_err(|_| "the sorter panicked")?;
     let profile = profiler.finish()?;
 
     profile.write_flame_graph(std::io::stdout())?;
-    profile.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    for warning in profile.warnings() {
+        eprintln!("warning: {warning}");
+    }
     Ok(())
 }

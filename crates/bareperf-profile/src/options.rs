@@ -2,41 +2,56 @@
 
 use std::path::PathBuf;
 
-use bareperf::{
-    AsEvent, CpuScope, ErrorKind, Event, NamedEvent, PerCpuSampler, Pid, Rate, SampleFields,
-    Sampling, SideRecords, Target, current_pid,
-};
-use bareperf_linux::file::kernel_setting;
+use bareperf::{AsEvent, Clock, NamedEvent, Pid, Rate, current_pid};
 
-use crate::{ProfileError, Profiler};
-
-/// Not a round number, so that sampling does not keep step with a program's timers.
-const DEFAULT_HERTZ: u64 = 999;
+use crate::{CallGraph, ProfileError, Profiler, Subject};
 
 /// The settings of a [`Profiler`].
 ///
-/// By default it samples stacks 999 times a second, on cycles or failing that on `cpu-clock`, and
-/// writes no file.
+/// By default it samples 999 times a second, on cycles or failing that on `cpu-clock`, follows frame
+/// pointers, and writes no file.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ProfileOptions {
-    event: Option<NamedEvent>,
-    rate: Option<Rate>,
+    pub(crate) events: Vec<NamedEvent>,
+    pub(crate) rate: Option<Rate>,
     stacks: bool,
-    ring_bytes: Option<usize>,
+    call_graph: CallGraph,
+    pub(crate) clock: Clock,
+    pub(crate) ring_bytes: Option<usize>,
     pub(crate) perf_data: Option<PathBuf>,
 }
 
 impl Default for ProfileOptions {
     fn default() -> Self {
-        Self { event: None, rate: None, stacks: true, ring_bytes: None, perf_data: None }
+        Self {
+            events: Vec::new(),
+            rate: None,
+            stacks: true,
+            call_graph: CallGraph::default(),
+            clock: Clock::default(),
+            ring_bytes: None,
+            perf_data: None,
+        }
     }
 }
 
 impl ProfileOptions {
-    /// Samples this [`Event`] or [`NamedEvent`], and no other in its place.
-    pub fn event(mut self, event: impl AsEvent) -> Self {
-        self.event = Some(event.to_named());
+    /// Samples this [`Event`](bareperf::Event) or [`NamedEvent`], and no other in its place. Unless
+    /// a [rate](Self::rate) is given, every hit of a tracepoint, breakpoint or probe is a sample.
+    pub fn event(self, event: impl AsEvent) -> Self {
+        self.events(vec![event.to_named()])
+    }
+
+    #[doc(hidden)]
+    pub fn events(mut self, events: Vec<NamedEvent>) -> Self {
+        self.events = events;
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn clock(mut self, clock: Clock) -> Self {
+        self.clock = clock;
         self
     }
 
@@ -52,7 +67,14 @@ impl ProfileOptions {
         self
     }
 
-    /// The size of each CPU's ring; see [`Sampling::ring_bytes`]. A larger one loses fewer samples.
+    /// Records each sample's callers, and finds them in this way.
+    pub fn call_graph(mut self, call_graph: CallGraph) -> Self {
+        self.call_graph = call_graph;
+        self.stacks(true)
+    }
+
+    /// The size of each CPU's ring; see [`bareperf::Sampling::ring_bytes`]. A larger one loses fewer
+    /// samples. The default is 256 KiB, or for unwinding up to 8 MiB, as far as memory may be locked.
     pub fn ring_bytes(mut self, bytes: usize) -> Self {
         self.ring_bytes = Some(bytes);
         self
@@ -78,7 +100,7 @@ impl ProfileOptions {
     /// # Errors
     /// As for [`start`](Self::start), and if the process is not there or not yours.
     pub fn attach(&self, pid: Pid) -> Result<Profiler, ProfileError> {
-        Profiler::launch(self, Some(pid))
+        Profiler::launch(self, &Subject::Processes(vec![pid]))
     }
 
     /// Profiles the programs that the calling thread starts from now on, each from its `exec`.
@@ -86,50 +108,17 @@ impl ProfileOptions {
     /// # Errors
     /// As for [`start`](Self::start).
     pub fn start_at_exec(&self) -> Result<Profiler, ProfileError> {
-        Profiler::launch(self, None)
+        Profiler::launch(self, &Subject::Children)
     }
 
-    /// The sampler, stopped, and the name of its event.
-    pub(crate) fn open(&self, pid: Option<Pid>) -> Result<(PerCpuSampler, String), ProfileError> {
-        let children = Target::calling_thread().inherit().enable_on_exec();
-        let scope = pid.map_or(CpuScope::target(children), CpuScope::process);
-        let open = |event: &NamedEvent| {
-            let records = SideRecords::CODE_MAPPINGS | SideRecords::NAMES | SideRecords::TASKS;
-            let sampling = self.sampling().side_records(records);
-            // Build ids need Linux 5.12.
-            PerCpuSampler::open(
-                event,
-                scope,
-                &sampling.side_records(records | SideRecords::BUILD_IDS),
-            )
-            .or_else(|_| PerCpuSampler::open(event, scope, &sampling))
-            .map(|sampler| (sampler, event.name().to_owned()))
-        };
-        let is_unavailable = |error: &bareperf::Error| {
-            matches!(
-                error.kind(),
-                ErrorKind::NotSupported | ErrorKind::InvalidInput | ErrorKind::NoCounter
-            )
-        };
-        Ok(match &self.event {
-            Some(event) => open(event),
-            None => match open(&Event::CYCLES.into()) {
-                Err(error) if is_unavailable(&error) => open(&Event::CPU_CLOCK.into()),
-                opened => opened,
-            },
-        }?)
+    /// If so, the file needs the mappings of data too, among which perf finds the unwind tables.
+    pub(crate) fn perf_will_unwind(&self) -> bool {
+        self.perf_data.is_some()
+            && matches!(self.chosen_call_graph(), Some(CallGraph::Dwarf { .. }))
     }
 
-    fn sampling(&self) -> Sampling {
-        let default_rate = || {
-            let limit = kernel_setting("perf_event_max_sample_rate");
-            let limit = limit.map_or(u64::MAX, |limit| limit.unsigned_abs().into());
-            Rate::Frequency(DEFAULT_HERTZ.min(limit))
-        };
-        let mut fields =
-            SampleFields::IP | SampleFields::TID | SampleFields::TIME | SampleFields::PERIOD;
-        fields.set(SampleFields::CALLCHAIN, self.stacks);
-        let sampling = Sampling::at(self.rate.unwrap_or_else(default_rate)).fields(fields);
-        self.ring_bytes.map_or(sampling, |bytes| sampling.ring_bytes(bytes))
+    /// `None` for no stacks.
+    pub(crate) fn chosen_call_graph(&self) -> Option<CallGraph> {
+        self.stacks.then_some(self.call_graph)
     }
 }

@@ -1,12 +1,12 @@
 //! The result of a recording.
 
-use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 
 use bareperf::Event;
 
 use crate::Warning;
 use crate::stacks::Weight;
+use crate::summary::NamedStacks;
 
 /// Where the samples fell. Each weighs as many events as it stands for, as in `perf report`.
 #[derive(Clone, Debug)]
@@ -17,8 +17,7 @@ pub struct Profile {
     pub(crate) lost: u64,
     pub(crate) throttled: u64,
     pub(crate) functions: Vec<Function>,
-    /// Each folded stack, with its events.
-    pub(crate) lines: BTreeMap<String, u64>,
+    pub(crate) stacks: NamedStacks,
     pub(crate) warnings: Vec<Warning>,
 }
 
@@ -87,13 +86,14 @@ impl Profile {
         &self.warnings
     }
 
-    /// Writes a line for each stack: `thread;outermost;innermost EVENTS`.
+    /// Writes a line for each stack: `thread;outermost;innermost EVENTS`. A stack that lacks its
+    /// outermost frames has `[truncated]` in their place.
     ///
     /// # Errors
     /// If a write fails.
     pub fn write_folded(&self, out: impl Write) -> io::Result<()> {
         let mut out = BufWriter::new(out);
-        self.folded().try_for_each(|line| writeln!(out, "{line}"))?;
+        self.stacks.each_line(0, |stack, events| writeln!(out, "{stack} {events}"))?;
         out.flush()
     }
 
@@ -121,12 +121,15 @@ impl Profile {
         options.colors =
             inferno::flamegraph::Palette::Basic(inferno::flamegraph::color::BasicPalette::Aqua);
         options.deterministic = true;
-        let (lines, mut out) = (Vec::from_iter(self.folded()), BufWriter::new(out));
+        // inferno holds all its lines in memory, so it gets none that are too narrow to be drawn.
+        let narrowest = (self.total.events as f64 * options.min_width / 100.0) as u64;
+        let mut lines = Vec::new();
+        self.stacks.each_line(narrowest, |stack, events| {
+            lines.push(format!("{stack} {events}"));
+            Ok(())
+        })?;
+        let mut out = BufWriter::new(out);
         inferno::flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), &mut out)?;
         out.flush()
-    }
-
-    fn folded(&self) -> impl Iterator<Item = String> {
-        self.lines.iter().map(|(stack, events)| format!("{stack} {events}"))
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bareperf::{Pid, current_pid};
 
 use crate::recording::{Recorded, Recording};
-use crate::{Profile, ProfileError, ProfileOptions, procfs, summary};
+use crate::{Profile, ProfileError, ProfileOptions, Subject, procfs, summary};
 
 /// A profile being taken. A thread of its own reads the samples, and is left out of them.
 ///
@@ -17,6 +17,7 @@ use crate::{Profile, ProfileError, ProfileOptions, procfs, summary};
 pub struct Profiler {
     /// When the recording was told to end, by the samples' clock.
     end: Arc<OnceLock<Duration>>,
+    clock: procfs::ClockId,
     reader: Option<JoinHandle<Option<Result<Recorded, ProfileError>>>>,
     owner: Pid,
 }
@@ -27,8 +28,8 @@ impl Profiler {
         ProfileOptions::default()
     }
 
-    /// With no process, it waits for the calling thread's children to call `exec`.
-    pub(crate) fn launch(options: &ProfileOptions, pid: Option<Pid>) -> Result<Self, ProfileError> {
+    #[doc(hidden)]
+    pub fn launch(options: &ProfileOptions, subject: &Subject) -> Result<Self, ProfileError> {
         let end = Arc::new(OnceLock::new());
         let (send, receive) = mpsc::channel::<Recording>();
         let seen_end = Arc::clone(&end);
@@ -37,9 +38,11 @@ impl Profiler {
             .name("bareperf-reader".into())
             .spawn(move || receive.recv().ok().map(|recording| recording.run(&seen_end)))
             .map_err(ProfileError::Thread)?;
+        let recording = Recording::start(options, subject)?;
+        let clock = recording.clock();
         // The thread waits for this, so it is there to take it.
-        let _ = send.send(Recording::start(options, pid)?);
-        Ok(Self { end, reader: Some(reader), owner: current_pid() })
+        let _ = send.send(recording);
+        Ok(Self { end, clock, reader: Some(reader), owner: current_pid() })
     }
 
     /// Whether the recording has ended by itself, because the process has or because of an error.
@@ -52,14 +55,24 @@ impl Profiler {
     ///
     /// # Errors
     /// If writing the file or reading the samples failed, or in a forked child.
-    pub fn finish(mut self) -> Result<Profile, ProfileError> {
-        self.stop().map(summary::summarise)
+    pub fn finish(self) -> Result<Profile, ProfileError> {
+        Ok(self.finish_each(&mut |_| {})?.swap_remove(0))
+    }
+
+    /// Gives a profile for each event, and tells `progress` of each step as it begins.
+    #[doc(hidden)]
+    pub fn finish_each(
+        mut self,
+        progress: &mut dyn FnMut(String),
+    ) -> Result<Vec<Profile>, ProfileError> {
+        progress("completing the recording".into());
+        Ok(summary::summarise(self.stop()?, progress))
     }
 
     fn stop(&mut self) -> Result<Recorded, ProfileError> {
         match self.reader.take() {
             Some(reader) if self.owner == current_pid() => {
-                self.end.get_or_init(procfs::sample_time);
+                self.end.get_or_init(|| procfs::sample_time(self.clock));
                 let recorded =
                     reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
                 recorded.expect("the reader was sent a recording")

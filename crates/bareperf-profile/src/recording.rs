@@ -1,114 +1,153 @@
 //! Taking the records from the rings to the file and the stacks.
 
+use std::io;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use bareperf::record::{Body, Record, Thread};
-use bareperf::{Event, NamedEvent, PerCpuSampler, Pid, Tid, Wake, current_tid};
-use bareperf_core::abi::AttrFlags;
+use bareperf::record::{Body, Record, Sample};
+use bareperf::{Cpu, DecodeError, Event, NamedEvent, Pid, Tid, Wake, current_tid};
 
-use crate::module::Modules;
+use crate::code::{Code, Knowledge, Mapping, Modules, Runtimes};
 use crate::perf_data::{PerfData, synthetic};
-use crate::processes::{Mapping, Processes};
+use crate::procfs::{self, ClockId};
+use crate::rings::{Rings, Stream};
 use crate::stacks::Stacks;
-use crate::{ProfileError, ProfileOptions, procfs, symbols};
+use crate::unwind::Unwinder;
+use crate::{CallGraph, ProfileError, ProfileOptions, Subject};
 
 /// How long the reader may take to see a request to end, and the file to catch up.
 const PATIENCE: Duration = Duration::from_millis(25);
 
-/// All that a profile is made from.
+/// All that the profiles are made from.
 #[derive(Debug)]
 pub(crate) struct Recorded {
-    pub(crate) event: Event,
-    pub(crate) event_name: String,
-    pub(crate) has_stacks: bool,
-    pub(crate) may_miss_threads: bool,
+    pub(crate) events: Vec<Sampled>,
     pub(crate) modules: Modules,
+    pub(crate) runtimes: Runtimes,
+    pub(crate) clock: ClockId,
+}
+
+/// What one event gave.
+#[derive(Debug)]
+pub(crate) struct Sampled {
+    pub(crate) event: Event,
+    pub(crate) name: String,
+    pub(crate) call_graph: Option<CallGraph>,
+    /// How much of the stack each sample copied.
+    pub(crate) stack_bytes: u32,
+    pub(crate) may_miss_threads: bool,
     pub(crate) stacks: Stacks,
     pub(crate) lost: u64,
+    /// The part of the losses that `LOST` records told of.
+    lost_in_rings: u64,
     pub(crate) throttled: u64,
+    /// The samples from times when their process's mappings were not known.
+    pub(crate) unplaced: u64,
 }
 
 #[derive(Debug)]
 pub(crate) struct Recording {
-    sampler: PerCpuSampler,
+    rings: Rings,
     sink: Sink,
 }
 
 #[derive(Debug)]
 struct Sink {
     file: Option<PerfData>,
-    processes: Processes,
-    recorded: Recorded,
-    /// The part of the losses that `LOST` records told of.
-    lost_in_rings: u64,
+    code: Code,
+    unwinder: Unwinder,
+    events: Vec<Sampled>,
+    /// A profile of the machine shows what profiling costs it. Any other leaves the reader out.
+    shows_the_reader: bool,
+    writes_data_mappings: bool,
+}
+
+impl Sampled {
+    fn new(rings: &Rings, position: usize, call_graph: Option<CallGraph>) -> Self {
+        let stream = Stream::Samples(position);
+        let event = rings.first(stream).event();
+        let mut name = rings.events()[position].name().to_owned();
+        if event.is_narrowed() {
+            name += NamedEvent::narrowing_suffix(&name);
+        }
+        Self {
+            event,
+            name,
+            call_graph,
+            stack_bytes: rings.first(stream).attr().sample_stack_user,
+            may_miss_threads: rings.samplers(stream).any(|sampler| sampler.may_miss_threads()),
+            stacks: Stacks::default(),
+            lost: 0,
+            lost_in_rings: 0,
+            throttled: 0,
+            unplaced: 0,
+        }
+    }
 }
 
 impl Recording {
-    pub(crate) fn start(options: &ProfileOptions, pid: Option<Pid>) -> Result<Self, ProfileError> {
-        let (sampler, mut event_name) = options.open(pid)?;
-        let (_, first) = sampler.samplers().next().expect("a sampler opens on some CPU");
-        let (event, attr) = (first.event(), first.attr());
-        if event.is_narrowed() {
-            event_name += NamedEvent::narrowing_suffix(&event_name);
+    pub(crate) fn start(options: &ProfileOptions, subject: &Subject) -> Result<Self, ProfileError> {
+        let rings = Rings::open(options, subject)?;
+        let call_graph = options.chosen_call_graph();
+        let positions = 0..rings.events().len();
+        let events: Vec<Sampled> =
+            positions.clone().map(|position| Sampled::new(&rings, position, call_graph)).collect();
+        let mut file = None;
+        if let Some(path) = &options.perf_data {
+            let names = events.iter().map(|event| event.name.clone());
+            file = Some(PerfData::create(path, &rings, names, call_graph, subject)?);
         }
-        // Started first, so that whatever is mapped meanwhile is in a record or in /proc.
-        let earlier = match pid {
-            Some(pid) => {
-                sampler.start()?;
-                procfs::mappings(pid).map_err(|cause| ProfileError::Mappings { pid, cause })?
-            }
-            None => Vec::new(),
-        };
-        let create = |path| PerfData::create(path, attr, &event_name);
         let mut sink = Sink {
-            file: options.perf_data.as_deref().map(create).transpose()?,
-            processes: Processes::default(),
-            recorded: Recorded {
-                event,
-                event_name,
-                has_stacks: attr.sample_type.contains(bareperf::SampleFields::CALLCHAIN),
-                may_miss_threads: sampler.samplers().any(|(_, sampler)| sampler.may_miss_threads()),
-                modules: Modules::default(),
-                stacks: Stacks::default(),
-                lost: 0,
-                throttled: 0,
-            },
-            lost_in_rings: 0,
+            file,
+            code: Code::new(rings.clock()),
+            unwinder: Unwinder::default(),
+            events,
+            shows_the_reader: subject.is_the_machine(),
+            writes_data_mappings: options.perf_will_unwind(),
         };
-        if sink.file.is_some() && !attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) {
-            symbols::kernel::text_start().into_iter().for_each(|(address, symbol)| {
-                sink.write(&synthetic::kernel_mapping(address, &symbol))
-            });
-        }
-        for (thread, name) in pid.into_iter().flat_map(procfs::threads) {
-            sink.write(&synthetic::name(thread, &name));
-            sink.processes.name(thread, &name);
-        }
-        for mapping in earlier {
-            sink.write(&synthetic::mapping(&mapping));
-            sink.processes.map(mapping, &mut sink.recorded.modules);
+        if !matches!(subject, Subject::Children) {
+            // In this order all code is in a record or in /proc, and is known before it is sampled.
+            rings.start(Stream::Side)?;
+            for pid in subject.running_processes() {
+                match sink.read_process(pid, Duration::ZERO) {
+                    // On a whole machine, some have always just exited or are out of reach.
+                    Err(cause) if !subject.is_the_machine() => {
+                        return Err(ProfileError::Mappings { pid, cause });
+                    }
+                    _ => {}
+                }
+            }
+            for position in positions {
+                rings.start(Stream::Samples(position))?;
+            }
         }
         sink.commit()?;
-        Ok(Self { sampler, sink })
+        Ok(Self { rings, sink })
+    }
+
+    pub(crate) fn clock(&self) -> ClockId {
+        self.rings.clock()
     }
 
     /// Records until the target has exited, or `end` is set. Later samples are left out.
     pub(crate) fn run(mut self, end: &OnceLock<Duration>) -> Result<Recorded, ProfileError> {
         let reader = current_tid();
         loop {
-            let is_last = end.get().is_some() || self.sampler.wait(Some(PATIENCE))? == Wake::Ended;
+            let is_last = end.get().is_some() || self.rings.wait(PATIENCE)? == Wake::Ended;
             if is_last {
-                self.sampler.stop()?;
+                self.rings.stop()?;
             }
-            let taken: Result<(), bareperf::Error> = self
-                .sampler
-                .try_drain(|_, record| Ok(self.sink.take(record, reader, end.get().copied())?));
+            let now = self.rings.now();
+            if self.rings.has_lost_side_records() {
+                self.sink.code.forget_all_mappings();
+            }
+            let taken = self.rings.drain(now, |stream, cpu, record| {
+                Ok(self.sink.take(stream, cpu, record, reader, end.get().copied())?)
+            });
             self.sink.commit()?;
             taken?;
             if is_last {
-                // Before Linux 6.0 only the records tell of losses.
-                return self.sink.finish(self.sampler.lost().unwrap_or(0));
+                return self.sink.finish(&self.rings);
             }
         }
     }
@@ -117,60 +156,118 @@ impl Recording {
 impl Sink {
     fn take(
         &mut self,
+        stream: Stream,
+        cpu: Cpu,
         record: Record<'_>,
         reader: Tid,
         end: Option<Duration>,
-    ) -> Result<(), bareperf::DecodeError> {
-        let Self { processes, recorded, .. } = self;
+    ) -> Result<(), DecodeError> {
+        // Losses among the side records count as the first event's.
+        let position = match stream {
+            Stream::Side => 0,
+            Stream::Samples(position) => position,
+        };
+        let time = record.origin()?.time.unwrap_or_default();
+        let event = &mut self.events[position];
         match record.decode()? {
             Body::Sample(sample) => {
-                let is_wanted = |thread: &Thread| {
-                    thread.tid != reader && end.is_none_or(|end| sample.time() <= Some(end))
-                };
-                let Some(thread) = sample.thread().filter(is_wanted) else { return Ok(()) };
-                let stack =
-                    processes.locate(thread.pid, &sample, record.cpu_mode(), &mut recorded.modules);
-                recorded.stacks.add(
-                    processes.name_of(thread.tid),
-                    &stack,
-                    sample.period().unwrap_or(1),
-                );
+                let is_the_readers = sample.thread().is_some_and(|thread| thread.tid == reader);
+                if (self.shows_the_reader || !is_the_readers) && end.is_none_or(|end| time <= end) {
+                    self.take_sample(position, cpu, &record, &sample, time);
+                }
+                return Ok(());
             }
-            Body::Mmap(mapping) => processes.map(Mapping::from(&mapping), &mut recorded.modules),
+            Body::Mmap(mapping) if mapping.is_executable => {
+                self.code.map(&Mapping::from(&mapping), time)
+            }
             Body::Comm(comm) => {
                 if comm.by_exec {
-                    processes.exec(comm.thread.pid);
+                    self.code.exec(comm.thread.pid, time);
                 }
-                processes.name(comm.thread, &comm.name.iter().collect::<Vec<u8>>());
+                self.code.name(comm.thread, &comm.name.iter().collect::<Vec<u8>>());
             }
-            Body::Fork(task) => processes.fork(task.parent, task.thread),
-            Body::Exit(task) => processes.exit(task.thread),
-            Body::Lost(lost) => self.lost_in_rings += lost.records,
-            Body::LostSamples { samples, .. } => recorded.lost += samples,
-            Body::Throttle(_) => recorded.throttled += 1,
+            Body::Fork(task) => self.code.fork(task.parent, task.thread, time),
+            Body::Exit(task) => self.code.exit(task.thread),
+            Body::Lost(lost) => event.lost_in_rings += lost.records,
+            Body::LostSamples { samples, .. } => event.lost += samples,
+            Body::Throttle(_) => event.throttled += 1,
             _ => {}
         }
-        let (head, tail) = record.bytes().as_slices();
-        self.write(head);
-        self.write(tail);
+        if let Some(file) = &mut self.file {
+            let (head, tail) = record.bytes().as_slices();
+            file.push(position, cpu, &[head, tail].concat());
+        }
         Ok(())
     }
 
-    fn write(&mut self, bytes: &[u8]) {
-        self.file.iter_mut().for_each(|file| file.push(bytes));
+    fn take_sample(
+        &mut self,
+        position: usize,
+        cpu: Cpu,
+        record: &Record<'_>,
+        sample: &Sample<'_>,
+        time: Duration,
+    ) {
+        let Some(thread) = sample.thread() else { return };
+        if self.code.knowledge_of(thread.pid, time) == Knowledge::NotYetRead {
+            let _ = self.read_process(thread.pid, time);
+        }
+        let is_placed = self.code.knowledge_of(thread.pid, time) == Knowledge::Known;
+        let event = &mut self.events[position];
+        let mut view = self.code.view(thread.pid, time);
+        let stack = self.unwinder.stack(&mut view, sample, record.cpu_mode(), event.stack_bytes);
+
+        event.unplaced += u64::from(!is_placed && stack.reaches_user_space());
+        let events = sample.period().unwrap_or(1);
+        event.stacks.add(self.code.name_of(thread.tid), &stack.locations, events);
+        if let Some(file) = &mut self.file {
+            file.push_sample(position, cpu, record, sample, &stack.user_addresses);
+        }
+    }
+
+    /// Learns a running process from /proc. In the file, what it finds is dated `time`.
+    fn read_process(&mut self, pid: Pid, time: Duration) -> io::Result<()> {
+        let mut records = Vec::new();
+        for (thread, name) in procfs::threads(pid) {
+            records.push(synthetic::name(thread, &name, time));
+            self.code.name(thread, &name);
+        }
+        for mapping in self.code.read_mappings(pid)? {
+            records.push(synthetic::code_mapping(&mapping, time));
+        }
+        if self.writes_data_mappings {
+            for region in procfs::regions(pid)?.iter().filter(|region| !region.is_code) {
+                records.push(synthetic::data_mapping(&Mapping::of_region(pid, region), time));
+            }
+        }
+        if let Some(file) = &mut self.file {
+            for record in records {
+                file.push_synthetic(0, &record);
+            }
+        }
+        Ok(())
     }
 
     fn commit(&mut self) -> Result<(), ProfileError> {
         self.file.as_mut().map_or(Ok(()), PerfData::commit)
     }
 
-    fn finish(mut self, lost: u64) -> Result<Recorded, ProfileError> {
-        // The kernel writes no record for the losses at the end of a run.
-        if let untold @ 1.. = lost.saturating_sub(self.lost_in_rings) {
-            self.write(&synthetic::lost(untold));
+    fn finish(mut self, rings: &Rings) -> Result<Recorded, ProfileError> {
+        for (position, event) in self.events.iter_mut().enumerate() {
+            let of_side_records = if position == 0 { rings.lost(Stream::Side) } else { 0 };
+            let lost = rings.lost(Stream::Samples(position)) + of_side_records;
+            // The kernel writes no record for the losses at the end of a run.
+            if let Some(file) = &mut self.file
+                && lost > event.lost_in_rings
+            {
+                file.push_synthetic(position, &synthetic::lost(lost - event.lost_in_rings));
+            }
+            event.lost += lost.max(event.lost_in_rings);
         }
-        self.recorded.lost += lost.max(self.lost_in_rings);
-        self.file.map_or(Ok(()), |file| file.finish(&self.recorded.modules))?;
-        Ok(self.recorded)
+        let (modules, runtimes) = self.code.into_files();
+        if let Some(file) = self.file {
+            file.finish(&modules)?;
+        }
+        Ok(Recorded { events: self.events, modules, runtimes, clock: rings.clock() })
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+const UNWIND: &str = "unwind them with `--call-graph dwarf` or `CallGraph::Unwound`";
+
 /// A way in which a [`Profile`](crate::Profile) is less than whole. Its message has the cure.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -22,7 +24,7 @@ pub enum Warning {
     UserSpaceOnly,
     /// Threads kept starting while the profiler attached.
     MayMissThreads,
-    /// Over a tenth of the stacks pass through a function with no frame pointer.
+    /// Over a tenth of the stacks pass through code that was built without frame pointers.
     #[non_exhaustive]
     NoFramePointers {
         /// Their share of the samples, from 0 to 1.
@@ -38,7 +40,7 @@ pub enum Warning {
         /// The limit.
         max_frames: usize,
     },
-    /// A module's functions have no names.
+    /// A module could not be read, or over 1% of the samples have a frame in it with no name.
     #[non_exhaustive]
     NoSymbols {
         /// The module.
@@ -48,6 +50,43 @@ pub enum Warning {
     },
     /// Nothing was sampled.
     NoSamples,
+    /// Records of new code were dropped, so for a while it was not known what lay where.
+    #[non_exhaustive]
+    LostMappings {
+        /// The samples that are shown as `[unknown]` for that reason.
+        samples: u64,
+    },
+    /// Over a tenth of the stacks lack callers that only unwinding can find. They are in a function
+    /// that needs no frame, or in a system's library that has no frame pointers.
+    #[non_exhaustive]
+    MissingCallers {
+        /// Their share of the samples, from 0 to 1.
+        share: f64,
+        /// The module that has most of them.
+        module: String,
+    },
+    /// Over 1% of the stacks were larger than the part that was copied, and are marked as truncated.
+    #[non_exhaustive]
+    LargeStacks {
+        /// Their share of the samples, from 0 to 1.
+        share: f64,
+        /// How much each sample copied.
+        stack_bytes: u32,
+    },
+    /// Over 1% of the stacks end in code with no unwind table or frame pointer, and are marked as truncated.
+    #[non_exhaustive]
+    NoUnwindTable {
+        /// Their share of the samples, from 0 to 1.
+        share: f64,
+        /// The module in which most of them end.
+        module: String,
+    },
+    /// There were too many different stacks to keep, so the rarest end in `[rare calls]`.
+    #[non_exhaustive]
+    RareCalls {
+        /// Their share of the samples, from 0 to 1.
+        share: f64,
+    },
 }
 
 impl fmt::Display for Warning {
@@ -65,7 +104,7 @@ impl fmt::Display for Warning {
             Self::NoFramePointers { share, module } => write!(
                 f,
                 "{:.0}% of the stacks are cut short for want of frame pointers, most of them in {module}; \
-                 build with `-C force-frame-pointers=yes`, or C with `-fno-omit-frame-pointer`",
+                 {UNWIND}, or build with `-C force-frame-pointers=yes`, or C with `-fno-omit-frame-pointer`",
                 100.0 * share
             ),
             Self::DeepStacks { samples, max_frames } => write!(
@@ -75,6 +114,41 @@ impl fmt::Display for Warning {
             Self::NoSymbols { module, reason } => write!(f, "no symbols for {module}: {reason}"),
             Self::NoSamples => f.write_str(
                 "there are no samples: the event was too rare, the run too short, or the program set-user-id",
+            ),
+            Self::LostMappings { samples } => write!(
+                f,
+                "{samples} samples are [unknown], since records of which code was mapped were lost; use a larger ring"
+            ),
+            Self::MissingCallers { share, module } => write!(
+                f,
+                "{:.0}% of the stacks lack callers, most of them since a function in {module} sets up no frame; {UNWIND}",
+                100.0 * share
+            ),
+            Self::LargeStacks { share, stack_bytes } => write!(
+                f,
+                "{:.0}% of the stacks are [truncated] after {stack_bytes} bytes; {}",
+                100.0 * share,
+                if *stack_bytes < 60_000 {
+                    "copy more with `--call-graph dwarf,65528`"
+                } else {
+                    "the kernel copies no more, so only frame pointers in all the code can reach farther"
+                }
+            ),
+            Self::NoUnwindTable { share, module } => write!(
+                f,
+                "{:.0}% of the stacks are [truncated] in code with no unwind table, most of them in {module}; {}",
+                100.0 * share,
+                if module == "anon" {
+                    "have the runtime keep frame pointers, as Java does with -XX:+PreserveFramePointer"
+                } else {
+                    "build it with `-fasynchronous-unwind-tables`, or give its assembly .cfi directives"
+                }
+            ),
+            Self::RareCalls { share } => write!(
+                f,
+                "to bound memory, the innermost frames of the rarest stacks ({:.0}% of the samples) are merged \
+                 into [rare calls]; perf.data has them all",
+                100.0 * share
             ),
         }
     }

@@ -55,7 +55,7 @@ tests! {
         assert!(session.display_metrics().to_string().contains("the nearest are the metric `cpus_utilized`"));
     }
 
-    #[needs(ExactCounts)]
+    #[needs(ExactCounts, KernelCounts)]
     fn more_events_than_counters_are_exact_on_short_work() {
         os::pin_to_cpu(0);
         let levels = ["u", "uk", "uh", "ukh", "uH", "ukH", "uhH", "ukhH"];

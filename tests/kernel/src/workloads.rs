@@ -8,6 +8,8 @@ use std::time::Duration;
 use bareperf_rig::os;
 use bareperf_rig::workload::*;
 
+use crate::{generators, profile, servant};
+
 const FLAG: &str = "--workload=";
 
 pub fn command(name: &str) -> Command {
@@ -67,6 +69,16 @@ pub fn run_if_asked() -> Option<ExitCode> {
             while std::fs::exists(&process).unwrap() {
                 nap();
             }
+        }
+        "fault-below-every-kind-of-frame" => profile::unwinding::fault_below_every_kind_of_frame(),
+        "serve" => servant::serve(),
+        "ask" => servant::ask(&std::env::args().nth(2)?),
+        "swap-code-unseen" => generators::swap_code_unseen(),
+        "generate-in-a-container" => generators::generate_in_a_container(),
+        "fault-2000-then-500-a-second-later" => {
+            touch_pages(2000);
+            std::thread::sleep(Duration::from_secs(1));
+            touch_pages(500);
         }
         "two-functions" => two_functions(),
         "fault-100-on-each-line" => std::io::stdin().lines().for_each(|_| {

@@ -22,7 +22,7 @@ pub fn touch_pages(pages: u64) {
 }
 
 #[inline(always)]
-fn with_fresh_pages(pages: u64, touch: impl FnMut(*mut u8)) {
+pub fn with_fresh_pages(pages: u64, touch: impl FnMut(*mut u8)) {
     let len = pages as usize * page_size();
     // SAFETY: every page is inside the new mapping, which is released at the end.
     unsafe {

@@ -106,7 +106,7 @@ impl<'a> Contender<'a> {
             .stdout(Stdio::null())
             .stderr(errors.try_clone()?);
         steady::set_environment(&mut command, std::env::vars_os());
-        let mut counters = Counters::start(&Scope::default(), &self.events)?;
+        let mut counters = Counters::start(&Scope::default(), &self.events, None)?;
         let mut witness = Witness::new(&[]);
 
         let start = Instant::now();

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use bareperf::{Counter, Event, Fixed, Group, Pid, Target};
 
-use crate::sys::{children_cpu_time, clock_tick};
+use super::CpuTime;
+use crate::sys::clock_tick;
 
 /// The command inherits the events, stopped, and its `exec` starts them. Ours never start.
 pub const COMMAND: Target = Target::calling_thread().inherit().enable_on_exec();
@@ -44,7 +45,10 @@ impl Witness {
             return Some(Self::Processes(pids.iter().copied().filter_map(Process::new).collect()));
         }
         let group = Group::open([Event::PAGE_FAULTS.user(), Event::TASK_CLOCK], COMMAND).ok()?;
-        Some(Self::Command { group: Box::new(group), cpu_time_before: children_cpu_time() })
+        Some(Self::Command {
+            group: Box::new(group),
+            cpu_time_before: CpuTime::of_children().total(),
+        })
     }
 
     /// To be called every so often while the processes run.
@@ -66,7 +70,9 @@ impl Witness {
         match (faults, has_ended) {
             (0, true) => Some(Loss::All(format!("{CAUSE}; run as root"))),
             (0, false) => Some(Loss::Part(format!("nothing has been counted yet; {CAUSE}"))),
-            (_, true) => compare(nanoseconds, children_cpu_time().saturating_sub(before), SLACK),
+            (_, true) => {
+                compare(nanoseconds, CpuTime::of_children().total().saturating_sub(before), SLACK)
+            }
             (_, false) => None,
         }
     }
@@ -94,12 +100,6 @@ fn compare(counted_ns: u64, used: Duration, slack: Duration) -> Option<Loss> {
     })
 }
 
-/// Of all its threads, and none of its children.
 fn cpu_time_of(pid: Pid) -> Option<Duration> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The name may hold any character. User and system time are the 12th and 13th fields after it.
-    let stat = String::from_utf8_lossy(&stat);
-    let times = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
-    let ticks = times.map(|ticks| ticks.parse::<u64>().ok()).sum::<Option<u64>>()?;
-    Some(clock_tick().mul_f64(ticks as f64))
+    CpuTime::of_process(pid).map(CpuTime::total)
 }

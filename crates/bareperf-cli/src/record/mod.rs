@@ -1,92 +1,29 @@
 //! `bareperf record`.
 
+mod options;
 mod output;
 mod summary;
 
-use std::ffi::OsString;
 use std::io::Write;
-use std::num::NonZeroU64;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use bareperf::{ErrorKind, Pid, Rate};
-use bareperf_profile::{ProfileError, ProfileOptions, Profiler};
+use bareperf::ErrorKind;
+use bareperf_profile::{ProfileError, Profiler, Subject};
+use indicatif::{ProgressBar, ProgressFinish};
+pub use options::Options;
 use output::{Output, Stage};
 
-use crate::catalog::TableOptions;
 use crate::counting::{DefinedProbes, Loss, Witness};
 use crate::sys::Supervisor;
-use crate::watched::{Watched, process_of};
-use crate::{bad_input, unless_reader_left};
+use crate::text::printable;
+use crate::watched::{self, Watched};
+use crate::{bad_input, streams, unless_reader_left};
 
 /// How often to look whether the recording has failed.
 const POLL: Duration = Duration::from_millis(100);
-
-#[derive(Debug, clap::Args)]
-#[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
-pub struct Options {
-    /// The event to sample [default: cycles, or failing that cpu-clock]
-    #[arg(short, long)]
-    event: Option<String>,
-    /// Take about this many samples a second [default: 999]
-    #[arg(short = 'F', long, value_name = "HZ")]
-    freq: Option<NonZeroU64>,
-    /// Take a sample every N events
-    #[arg(short, long, value_name = "N", conflicts_with = "freq")]
-    count: Option<NonZeroU64>,
-    /// Record each sample's callers. --folded and --flamegraph imply this
-    #[arg(short = 'g')]
-    stacks: bool,
-    /// Profile this running process, until it ends, or with a command until that does
-    #[arg(short, long, value_parser = process_of, group = "what")]
-    pid: Option<Pid>,
-    /// The file for `perf report`
-    #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
-    output: PathBuf,
-    /// Also write folded stacks
-    #[arg(long, value_name = "FILE")]
-    folded: Option<PathBuf>,
-    /// Also draw a flame graph, as SVG
-    #[arg(long, value_name = "FILE")]
-    flamegraph: Option<PathBuf>,
-    /// Replace earlier files, instead of keeping each as FILE.old
-    #[arg(long)]
-    overwrite: bool,
-    /// The size of each CPU's ring [default: 256]
-    #[arg(long, value_name = "KIB")]
-    ring_size: Option<u32>,
-    #[command(flatten)]
-    table: TableOptions,
-    /// The command to run
-    #[arg(trailing_var_arg = true, group = "what")]
-    command: Vec<OsString>,
-}
-
-impl Options {
-    fn for_profiler(&self, probes: &mut DefinedProbes) -> Result<ProfileOptions> {
-        let wants_stacks = self.stacks || self.folded.is_some() || self.flamegraph.is_some();
-        let mut options = Profiler::options().stacks(wants_stacks).perf_data(&self.output);
-        let frequency = self.freq.map(|hertz| Rate::Frequency(hertz.get()));
-        let mut rate = frequency.or(self.count.map(|events| Rate::Period(events.get())));
-        if let Some(text) = &self.event {
-            let [event] = &self.table.catalog()?.resolve(text)?[..] else {
-                return Err(bad_input("that names several events, and a recording samples one"));
-            };
-            rate = event.period().map(|period| Rate::Period(period.get())).or(rate);
-            let inheritable = probes.inheritable(std::slice::from_ref(event));
-            options = options.event(&inheritable.map_err(|error| refusal(error.into()))?[0]);
-        }
-        if let Some(rate) = rate {
-            options = options.rate(rate);
-        }
-        Ok(self
-            .ring_size
-            .into_iter()
-            .fold(options, |options, kib| options.ring_bytes(kib as usize * 1024)))
-    }
-}
 
 fn refusal(error: ProfileError) -> anyhow::Error {
     match &error {
@@ -103,11 +40,8 @@ fn refusal(error: ProfileError) -> anyhow::Error {
 pub fn run(options: &Options) -> Result<ExitCode> {
     let mut probes = DefinedProbes::default();
     let settings = options.for_profiler(&mut probes)?;
-    let paths: Vec<&Path> =
-        [Some(&*options.output), options.folded.as_deref(), options.flamegraph.as_deref()]
-            .into_iter()
-            .flatten()
-            .collect();
+    let paths: Vec<&Path> = options.stack_outputs().chain([&*options.output]).collect();
+    output::ensure_seekable(&options.output)?;
     output::ensure_distinct(&paths)?;
     // Opening a pipe can wait, so Ctrl-C must still work here.
     let create = |path: &Path| Output::create(path, &paths);
@@ -117,11 +51,21 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let supervisor = Supervisor::new()?;
     let mut perf_data = Output::make_room(&options.output, &paths)?;
 
-    let started = options.pid.map_or_else(|| settings.start_at_exec(), |pid| settings.attach(pid));
-    let profiler = started.map_err(refusal)?;
+    let subject = options.subject();
+    let profiler = Profiler::launch(&settings, &subject).map_err(refusal)?;
     perf_data.stage = Stage::Created;
-    let mut witness = Witness::new(options.pid.as_slice());
-    let mut watched = match Watched::start(&options.command, options.pid.as_slice(), supervisor) {
+    let mut witness = match subject {
+        Subject::Machine(_) => None,
+        _ => Witness::new(&watched::processes(options.pids(), options.tids())),
+    };
+    let mut command = watched::command(&options.command);
+    if let Some(command) = &mut command
+        && options.stack_outputs().any(streams::is_dash)
+    {
+        // Its output would spoil ours.
+        command.stdout(std::io::stderr());
+    }
+    let mut watched = match Watched::start(command, options.pids(), options.tids(), supervisor) {
         Ok(watched) => watched,
         Err(status) => return Ok(status.into()),
     };
@@ -130,12 +74,26 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         match watched.wait(POLL)? {
             Some(ending) => break ending.status,
             None if options.command.is_empty() && profiler.has_ended() => break 0,
-            None => witness.iter_mut().for_each(Witness::look),
+            None => {}
+        }
+        if let Some(witness) = &mut witness {
+            witness.look();
         }
     };
 
-    let profile = profiler.finish().map_err(|error| perf_data.cut_short(&error))?;
-    let mut report = summary::format(&profile);
+    let spinner = spinner(options);
+    let mut show = |step: String| spinner.set_message(printable(&step));
+    let profiles = profiler.finish_each(&mut show).map_err(|error| perf_data.cut_short(&error))?;
+    let mut report: String = profiles.iter().map(summary::format).collect();
+    let profile = &profiles[0];
+    if profiles.len() > 1 && options.stack_outputs().next().is_some() {
+        let name = printable(profile.event_name());
+        report += &format!("note: the stacks are those of the first event, {name}\n");
+    }
+    show("writing the stacks".into());
+    if options.stack_outputs().any(streams::is_stream) {
+        spinner.finish_and_clear();
+    }
     // A profile with no samples has a warning of its own.
     if let Some(Loss::Part(reason)) = witness.and_then(|mut witness| witness.loss(true)) {
         report += &format!("warning: {reason}\n");
@@ -153,6 +111,19 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         }
         None => {}
     }
-    unless_reader_left(std::io::stderr().write_all(report.as_bytes()).map_err(Into::into))?;
+    spinner.finish_and_clear();
+    if !options.quiet {
+        unless_reader_left(std::io::stderr().write_all(report.as_bytes()).map_err(Into::into))?;
+    }
     Ok(status.into())
+}
+
+/// It shows only on a terminal.
+fn spinner(options: &Options) -> ProgressBar {
+    if options.quiet {
+        return ProgressBar::hidden();
+    }
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(POLL);
+    spinner
 }

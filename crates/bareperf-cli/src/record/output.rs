@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
 use crate::text::printable;
-use crate::{bad_input, unless_reader_left};
+use crate::{bad_input, streams, unless_reader_left};
 
 /// A path made free for a new file. Unless that is kept, drop puts everything back as it was.
 pub struct Output {
@@ -29,11 +30,7 @@ pub enum Stage {
 }
 
 fn is_special(path: &Path) -> bool {
-    // A link such as /dev/stdout may lead to a plain file, and must still stay where it is.
-    let is_stream = ["/dev/stdout", "/dev/stderr"].map(Path::new).contains(&path)
-        || path.starts_with("/dev/fd")
-        || path.starts_with("/proc");
-    is_stream || fs::metadata(path).is_ok_and(|file| !file.is_file())
+    streams::is_stream(path) || fs::metadata(path).is_ok_and(|file| !file.is_file())
 }
 
 fn unusable(path: &Path, why: &io::Error) -> anyhow::Error {
@@ -49,10 +46,27 @@ fn place(path: &Path) -> (Option<PathBuf>, Option<PathBuf>) {
 
 pub fn ensure_distinct(paths: &[&Path]) -> Result<()> {
     let mut seen = BTreeSet::new();
-    match paths.iter().find(|path| !is_special(path) && !seen.insert(place(path))) {
+    match paths
+        .iter()
+        .find(|path| (streams::is_dash(path) || !is_special(path)) && !seen.insert(place(path)))
+    {
         Some(path) => Err(bad_input(format!("{} is named for two outputs", path.display()))),
         None => Ok(()),
     }
+}
+
+/// The header of `perf.data` is written again after each batch of records.
+pub fn ensure_seekable(path: &Path) -> Result<()> {
+    let is_device = fs::metadata(path).is_ok_and(|file| file.file_type().is_char_device());
+    let is_pipe = fs::metadata(path).is_ok_and(|file| file.file_type().is_fifo());
+    if streams::is_dash(path) || is_pipe || streams::is_stream(path) && !is_device {
+        return Err(bad_input(format!(
+            "perf.data cannot go to a stream such as {}, since its header is written last; \
+             name a file, or use `--folded -`",
+            path.display()
+        )));
+    }
+    Ok(())
 }
 
 impl Output {
@@ -83,10 +97,7 @@ impl Output {
 
     pub fn create(path: &Path, all_outputs: &[&Path]) -> Result<(Self, File)> {
         let mut output = Self::make_room(path, all_outputs)?;
-        let file = File::options()
-            .append(true)
-            .create_new(!output.is_special)
-            .open(path)
+        let file = streams::open(path, File::options().append(true).create_new(!output.is_special))
             .map_err(|why| unusable(path, &why))?;
         output.stage = Stage::Created;
         Ok((output, file))
@@ -124,7 +135,9 @@ impl Output {
             Some(earlier) => format!("; the earlier one is now {}", earlier.display()),
             None => String::new(),
         };
-        Ok(printable(&format!("Wrote {}{note}", self.path.display())) + "\n")
+        let place =
+            if streams::is_dash(&self.path) { Path::new("to standard output") } else { &self.path };
+        Ok(printable(&format!("Wrote {}{note}", place.display())) + "\n")
     }
 }
 

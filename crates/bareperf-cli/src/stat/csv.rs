@@ -3,16 +3,17 @@
 use bareperf::Status;
 
 use super::row::{Figures, Report, Row, unit_and_name};
+use crate::counting::Part;
 use crate::text::csv_field;
 
-/// `[time] [cpu] value unit event [cgroup] [spread] run-time percent-running metric metric-unit`
+/// `[time] [cpu or thread] value unit event [cgroup] [spread] run-time percent-running metric metric-unit`
 pub fn format(report: &Report<'_>, separator: &str) -> String {
-    let by_cpu = report.rows.iter().any(|row| row.cpu.is_some());
+    let by_part = report.rows.iter().any(|row| row.part.is_some());
     let line = |row: &Row| {
         let mut fields: Vec<String> =
             report.timestamp.map(|time| format!("{:.9}", time.as_secs_f64())).into_iter().collect();
-        if by_cpu {
-            fields.push(row.cpu.map(|cpu| format!("CPU{cpu}")).unwrap_or_default());
+        if by_part {
+            fields.push(row.part.as_ref().map(Part::to_string).unwrap_or_default());
         }
         fields.push(row.quantity.map_or(row.perf_placeholder().into(), |quantity| {
             format!("{quantity:.*}", row.decimals)
@@ -35,11 +36,11 @@ pub fn format(report: &Report<'_>, separator: &str) -> String {
     };
     let mut text: String = report.rows.iter().map(line).collect();
     let has_cgroup = report.rows.iter().any(|row| row.cgroup.is_some());
-    for Figures { cpu, list } in &report.figures {
+    for Figures { part, list } in &report.figures {
         for figure in list {
             let mut fields =
                 Vec::from_iter(report.timestamp.map(|time| format!("{:.9}", time.as_secs_f64())));
-            fields.extend(cpu.map(|cpu| format!("CPU{cpu}")));
+            fields.extend(part.as_ref().map(Part::to_string));
             fields.resize(
                 fields.len() + 5 + usize::from(has_cgroup) + usize::from(report.shows_spread),
                 String::new(),

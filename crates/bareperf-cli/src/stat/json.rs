@@ -1,8 +1,9 @@
 //! The report with the keys of `perf stat --json`, and a few more.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::row::{Figures, Report, Row, unit_and_name};
+use crate::counting::Part;
 use crate::metric_output;
 
 pub fn format(report: &Report<'_>) -> String {
@@ -27,9 +28,7 @@ pub fn format(report: &Report<'_>) -> String {
         if let Some(timestamp) = report.timestamp {
             object["interval"] = timestamp.as_secs_f64().into();
         }
-        if let Some(cpu) = row.cpu {
-            object["cpu"] = cpu.to_string().into();
-        }
+        add_part(&mut object, row.part.as_ref());
         if let Some(cgroup) = &row.cgroup {
             object["cgroup"] = cgroup.as_str().into();
         }
@@ -39,7 +38,7 @@ pub fn format(report: &Report<'_>) -> String {
         format!("{object}\n")
     };
     let mut text: String = report.rows.iter().map(line).collect();
-    for Figures { cpu, list } in &report.figures {
+    for Figures { part, list } in &report.figures {
         for figure in list {
             let mut object = metric_output::object(figure);
             object["metric-value"] = figure.value().into();
@@ -47,11 +46,17 @@ pub fn format(report: &Report<'_>) -> String {
             if let Some(timestamp) = report.timestamp {
                 object["interval"] = timestamp.as_secs_f64().into();
             }
-            if let Some(cpu) = cpu {
-                object["cpu"] = cpu.to_string().into();
-            }
+            add_part(&mut object, part.as_ref());
             text += &format!("{object}\n");
         }
     }
     text
+}
+
+fn add_part(object: &mut Value, part: Option<&Part>) {
+    match part {
+        Some(Part::Cpu(cpu)) => object["cpu"] = cpu.to_string().into(),
+        Some(thread @ Part::Thread(..)) => object["thread"] = thread.to_string().into(),
+        None => {}
+    }
 }

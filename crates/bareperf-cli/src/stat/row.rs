@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use bareperf::Status;
 use bareperf::metrics::Figure;
-use bareperf::{Cpu, Status};
+
+use crate::counting::Part;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Metric {
@@ -15,7 +17,7 @@ pub struct Metric {
 pub struct Row {
     /// With `u` added if the event was narrowed.
     pub name: String,
-    pub cpu: Option<Cpu>,
+    pub part: Option<Part>,
     pub cgroup: Option<String>,
     pub status: Status,
     pub quantity: Option<f64>,
@@ -40,7 +42,7 @@ impl Row {
 
 /// Those of the metrics that were asked for.
 pub struct Figures<'a> {
-    pub cpu: Option<Cpu>,
+    pub part: Option<Part>,
     pub list: Vec<Figure<'a>>,
 }
 
@@ -56,6 +58,8 @@ pub struct Report<'a> {
     pub shows_spread: bool,
     pub elapsed_seconds: f64,
     pub elapsed_spread: Option<f64>,
+    /// In user space and in the kernel, where those are known in full.
+    pub cpu_seconds: Option<[f64; 2]>,
 }
 
 /// perf has one column for both.

@@ -1,35 +1,41 @@
 //! One run, and its intervals.
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use bareperf::NamedEvent;
+use anyhow::{Context, Result};
+use bareperf::{NamedEvent, Pid};
 
 use super::Options;
-use crate::counting::{Counters, Measurement, Witness};
-use crate::sys::Supervisor;
-use crate::watched::{Ending, Watched};
+use crate::counting::{Counters, CpuClock, CpuTime, Measurement, Witness};
+use crate::sys::{Interrupt, Supervisor, start_prepared};
+use crate::watched::{self, Ending, Watched};
 
-/// How often the witness looks at running processes.
+/// How often to look at running processes, which cannot be asked once they have gone.
 const LOOK: Duration = Duration::from_millis(50);
 
 /// What was counted between two moments.
 pub struct Stretch {
     pub measurements: Vec<Measurement>,
-    /// Since the run began.
+    /// Since the counting began.
     pub end: Duration,
     pub length: Duration,
+    pub cpu_time: Option<CpuTime>,
+    /// Whether that lacks the last moments of a process.
+    pub cpu_time_is_partial: bool,
     /// Whether it ended with a status other than 0.
     pub has_failed: bool,
 }
 
 pub struct Run<'a> {
+    options: &'a Options,
     counters: Counters,
+    cpu_clock: CpuClock<'a>,
     witness: Option<Witness>,
-    watched: Watched<'a>,
-    has_command: bool,
+    watched: Watched,
     began: Instant,
     reported_until: Duration,
+    stretches: u32,
 }
 
 impl<'a> Run<'a> {
@@ -39,27 +45,83 @@ impl<'a> Run<'a> {
         events: &[NamedEvent],
         supervisor: Supervisor,
     ) -> Result<Result<Self, u8>> {
-        let counters = Counters::start(&options.scope, events)?;
-        let witness =
-            (!options.scope.is_system_wide()).then(|| Witness::new(&options.scope.pids)).flatten();
-        let began = Instant::now();
-        let watched = Watched::start(&options.command, &options.scope.pids, supervisor);
-        Ok(watched.map(|watched| Self {
+        let scope = &options.scope;
+        // Without inheritance, the events must be opened on the command's own process.
+        let is_held = scope.no_inherit && scope.is_the_command();
+        let mut counters = if is_held { None } else { Some(Counters::start(scope, events, None)?) };
+        let mut witness = None;
+        if !scope.is_system_wide() {
+            witness = Witness::new(&watched::processes(&scope.pids, &scope.tids));
+        }
+        let cpu_clock = CpuClock::start(scope);
+
+        let start = |command: Option<Command>| {
+            Watched::start(command, &scope.pids, &scope.tids, supervisor)
+        };
+        let mut began = Instant::now();
+        let watched = match watched::command(&options.command) {
+            Some(command) if is_held => {
+                let open = |pid: Pid| {
+                    Counters::start(scope, events, Some(pid)).map(|opened| (opened, Instant::now()))
+                };
+                let (watched, opened) =
+                    start_prepared(command, |command| start(Some(command)), open)?;
+                if let Some((opened, time)) = opened.transpose()? {
+                    counters = Some(opened);
+                    began = time;
+                }
+                watched
+            }
+            command => start(command),
+        };
+        let watched = match watched {
+            Ok(watched) => watched,
+            Err(status) => return Ok(Err(status)),
+        };
+        let counters = counters.context("the command ended before it could be counted")?;
+        let reported_until = Duration::ZERO;
+        Ok(Ok(Self {
+            options,
             counters,
+            cpu_clock,
             witness,
             watched,
-            has_command: !options.command.is_empty(),
             began,
-            reported_until: Duration::ZERO,
+            reported_until,
+            stretches: 0,
         }))
     }
 
-    /// `None` if the next multiple of `interval` comes before the end.
-    pub fn wait(&mut self, interval: Option<Duration>) -> Result<Option<Ending>> {
+    /// Counts until the next interval is due, or until the end, which it then returns too.
+    pub fn next_stretch(&mut self) -> Result<(Stretch, Option<Ending>)> {
+        let mut ending = None;
+        if self.stretches == 0 && !self.options.delay().is_zero() {
+            ending = self.wait_until(self.options.delay())?;
+            self.take_stretch(ending);
+            self.began = Instant::now();
+            self.reported_until = Duration::ZERO;
+        }
         let next_multiple = |interval: Duration| {
             interval.mul_f64(self.reported_until.div_duration_f64(interval).floor() + 1.0)
         };
-        let due = interval.map_or(Duration::MAX, next_multiple);
+        let interval_end = self.options.interval().map_or(Duration::MAX, next_multiple);
+        let timeout = self.options.timeout().unwrap_or(Duration::MAX);
+        if ending.is_none() {
+            ending = self.wait_until(interval_end.min(timeout))?;
+        }
+        let stretch = self.take_stretch(ending);
+        self.stretches += 1;
+
+        let has_all_intervals =
+            self.options.interval_count.is_some_and(|count| count.get() == self.stretches);
+        if ending.is_none() && (has_all_intervals || stretch.end >= timeout) {
+            ending = Some(self.end_the_command()?);
+        }
+        Ok((stretch, ending))
+    }
+
+    /// `None` if that time comes before the end.
+    fn wait_until(&mut self, due: Duration) -> Result<Option<Ending>> {
         let step = if matches!(self.witness, Some(Witness::Processes(_))) { LOOK } else { due };
         loop {
             let left = due.saturating_sub(self.began.elapsed());
@@ -67,26 +129,49 @@ impl<'a> Run<'a> {
             if ending.is_some() || left <= step {
                 return Ok(ending);
             }
-            self.witness.iter_mut().for_each(Witness::look);
+            self.cpu_clock.look();
+            if let Some(witness) = &mut self.witness {
+                witness.look();
+            }
         }
     }
 
     /// What was counted since the last call.
-    pub fn take_stretch(&mut self, ending: Option<Ending>) -> Stretch {
+    fn take_stretch(&mut self, ending: Option<Ending>) -> Stretch {
         let end = self.began.elapsed();
         let length = end - std::mem::replace(&mut self.reported_until, end);
         let mut measurements = self.counters.take();
         if let Some(loss) = self.witness.as_mut().and_then(|witness| witness.loss(ending.is_some()))
         {
-            measurements.iter_mut().for_each(|measurement| measurement.suffer(&loss));
+            for measurement in &mut measurements {
+                measurement.suffer(&loss);
+            }
         }
-        let has_failed = ending.is_some_and(|ending| ending.status != 0 && self.has_command);
-        Stretch { measurements, end, length, has_failed }
+        let child = self.watched.child();
+        Stretch {
+            measurements,
+            end,
+            length,
+            cpu_time: self.cpu_clock.take(if ending.is_some() { None } else { child }),
+            cpu_time_is_partial: self.cpu_clock.is_partial(),
+            has_failed: child.is_some() && ending.is_some_and(|ending| ending.status != 0),
+        }
+    }
+
+    /// The user asked for this end, so as in perf it is no failure.
+    fn end_the_command(&mut self) -> Result<Ending> {
+        let mut interrupted = false;
+        if let Some(child) = self.watched.child() {
+            Interrupt::TERMINATE.pass_on(child);
+            interrupted = self.wait_until(Duration::MAX)?.is_some_and(|ending| ending.interrupted);
+        }
+        Ok(Ending { status: 0, interrupted })
     }
 
     /// Waits for the command, if there is one, once there is nowhere to report to.
     pub fn abandon(&mut self) -> Result<u8> {
-        let ending = if self.has_command { self.wait(None)? } else { None };
+        let has_command = self.watched.child().is_some();
+        let ending = if has_command { self.wait_until(Duration::MAX)? } else { None };
         Ok(ending.map_or(0, |ending| ending.status))
     }
 }

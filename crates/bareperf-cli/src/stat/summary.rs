@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
-use bareperf::metrics::__private::{Amount, DURATION, Plan, Quotient, quotients};
-use bareperf::{Count, Cpu, Event, NamedEvent, Status, Total, Unit, Value};
+use bareperf::metrics::__private::{Amount, Plan, Quotient, quotients};
+use bareperf::{Count, Event, NamedEvent, Status, Total, Unit, Value};
 
+use super::clocks::{Clock, ClockRow};
 use super::row::{Figures, Metric, Report, Row};
 use super::run::Stretch;
-use crate::counting::{Failure, Label, Measurement};
+use crate::counting::{Failure, Label, Measurement, Part};
 
-/// A CPU and a cgroup. A metric pairs only rows of the same.
-type Place<'a> = (Option<Cpu>, Option<&'a str>);
+/// A CPU or thread, and a cgroup. A metric pairs only rows of the same.
+type Counted<'a> = (Option<&'a Part>, Option<&'a str>);
 
 /// A running mean and variance, by Welford's method.
 #[derive(Clone, Copy, Debug, Default)]
@@ -55,6 +56,9 @@ struct Tally {
 pub struct Summary {
     tallies: Vec<Tally>,
     elapsed: Mean,
+    user: Mean,
+    system: Mean,
+    cpu_time_is_partial: bool,
     failed_runs: u32,
     starts_at_zero: bool,
 }
@@ -71,34 +75,47 @@ impl Summary {
     }
 
     pub fn add(&mut self, stretch: &Stretch) {
-        if self.is_empty() {
-            self.tallies = stretch.measurements.iter().map(Tally::new).collect();
-        }
         self.starts_at_zero = stretch.end == stretch.length;
         self.failed_runs += u32::from(stretch.has_failed);
         self.elapsed.add(stretch.length.as_secs_f64());
-        self.tallies
-            .iter_mut()
-            .zip(&stretch.measurements)
-            .for_each(|(tally, measurement)| tally.add(measurement));
+        if let Some(time) = stretch.cpu_time {
+            self.user.add(time.user.as_secs_f64());
+            self.system.add(time.system.as_secs_f64());
+        }
+        self.cpu_time_is_partial |= stretch.cpu_time_is_partial;
+        // Threads come and go between runs, and each has its own rows.
+        let mut positions = HashMap::new();
+        for (position, tally) in self.tallies.iter().enumerate() {
+            positions.insert((tally.label.position, tally.label.part.clone()), position);
+        }
+        for measurement in &stretch.measurements {
+            let Label { position, part, .. } = &measurement.label;
+            let position = *positions.entry((*position, part.clone())).or_insert_with(|| {
+                self.tallies.push(Tally::new(measurement));
+                self.tallies.len() - 1
+            });
+            self.tallies[position].add(measurement);
+        }
     }
 
-    pub fn report<'a>(&'a self, plan: &'a Plan, timestamp: Option<Duration>) -> Report<'a> {
+    pub fn report<'a>(
+        &'a self,
+        plan: &'a Plan,
+        clocks: &[ClockRow],
+        timestamp: Option<Duration>,
+    ) -> Report<'a> {
         let divisors = self.divisors();
         let row = |tally: &Tally| {
-            let beside = divisors.get(&tally.place()).map_or(&[][..], Vec::as_slice);
+            let beside = divisors.get(&tally.counted()).map_or(&[][..], Vec::as_slice);
             tally.row(self.elapsed.samples, self.metric(tally, beside))
         };
         let mut rows = Vec::from_iter(self.tallies.iter().map(row));
-        // So that the saved output has all that its metrics need.
-        if plan
-            .metrics()
-            .iter()
-            .flat_map(|metric| metric.events())
-            .any(|event| event.eq_ignore_ascii_case(DURATION))
-        {
-            rows.push(self.row_of_the_time(rows.first().and_then(|row| row.cgroup.clone())));
+        let cgroup = rows.first().and_then(|row| row.cgroup.clone());
+        for ClockRow { clock, position } in clocks.iter().rev() {
+            let before = self.tallies.partition_point(|tally| tally.label.position < *position);
+            rows.insert(before, self.row_of_a_clock(*clock, cgroup.clone()));
         }
+        let knows_cpu_time = self.user.samples != 0 && !self.cpu_time_is_partial;
         Report {
             rows,
             figures: self.figures(plan),
@@ -109,28 +126,32 @@ impl Summary {
             shows_spread: false,
             elapsed_seconds: self.elapsed.mean,
             elapsed_spread: self.elapsed.spread(),
+            cpu_seconds: knows_cpu_time.then_some([self.user.mean, self.system.mean]),
         }
     }
 
-    /// For each CPU that has rows of its own, or for all together.
+    /// For each CPU or thread that has rows of its own, or for all together.
     fn figures<'a>(&'a self, plan: &'a Plan) -> Vec<Figures<'a>> {
-        let mut by_cpu = BTreeMap::<Option<Cpu>, HashMap<usize, &Tally>>::new();
+        let mut by_part = BTreeMap::<Option<Part>, HashMap<usize, &Tally>>::new();
         for tally in &self.tallies {
-            by_cpu.entry(tally.label.cpu).or_default().insert(tally.label.position, tally);
+            by_part
+                .entry(tally.label.part.clone())
+                .or_default()
+                .insert(tally.label.position, tally);
         }
         // An event that did not open has one row for all.
-        let of_all = by_cpu.remove(&None).unwrap_or_default();
-        if by_cpu.is_empty() {
-            by_cpu.insert(None, HashMap::new());
+        let of_all = by_part.remove(&None).unwrap_or_default();
+        if by_part.is_empty() {
+            by_part.insert(None, HashMap::new());
         }
         let elapsed = Some((Duration::from_secs_f64(self.elapsed.mean), Status::Exact));
-        let figures = |(cpu, tallies): (Option<Cpu>, HashMap<usize, &'a Tally>)| {
+        let figures = |(part, tallies): (Option<Part>, HashMap<usize, &'a Tally>)| {
             let amount = |position: usize| match tallies.get(&position).or(of_all.get(&position)) {
                 Some(tally) => tally.amount(),
                 None => Amount::missing(Status::NotCounted, None),
             };
             Figures {
-                cpu,
+                part,
                 list: plan
                     .metrics()
                     .iter()
@@ -138,39 +159,51 @@ impl Summary {
                     .collect(),
             }
         };
-        by_cpu.into_iter().map(figures).filter(|figures| !figures.list.is_empty()).collect()
+        by_part.into_iter().map(figures).filter(|figures| !figures.list.is_empty()).collect()
     }
 
-    fn row_of_the_time(&self, cgroup: Option<String>) -> Row {
+    fn row_of_a_clock(&self, clock: Clock, cgroup: Option<String>) -> Row {
+        let seconds = match clock {
+            Clock::Elapsed => self.elapsed,
+            Clock::User => self.user,
+            Clock::System => self.system,
+        };
+        let (status, reason) = if seconds.samples == 0 {
+            (Status::NotSupported, Some("it is not known for a cgroup, or without /proc"))
+        } else if clock != Clock::Elapsed && self.cpu_time_is_partial {
+            (Status::Partial, Some("a process or thread ended, and its last moments are missing"))
+        } else {
+            (Status::Exact, None)
+        };
         Row {
-            name: DURATION.into(),
-            cpu: None,
+            name: clock.name().into(),
+            part: None,
             cgroup,
-            status: Status::Exact,
-            quantity: Some(self.elapsed.mean * 1e9),
+            status,
+            quantity: (seconds.samples != 0).then_some(seconds.mean * 1e9),
             decimals: 0,
             unit: "ns".into(),
-            spread: self.elapsed.spread(),
+            spread: seconds.spread(),
             running: Duration::from_secs_f64(self.elapsed.mean),
             running_percent: 100.0,
             metric: None,
             narrowed: false,
-            reason: None,
+            reason: reason.map(String::from),
         }
     }
 
     /// The first of each event in each place, so that repeats make no search longer.
-    fn divisors(&self) -> HashMap<Place<'_>, Vec<&Tally>> {
-        let (mut divisors, mut seen) = (HashMap::<Place<'_>, Vec<&Tally>>::new(), HashSet::new());
+    fn divisors(&self) -> HashMap<Counted<'_>, Vec<&Tally>> {
+        let (mut divisors, mut seen) = (HashMap::<Counted<'_>, Vec<&Tally>>::new(), HashSet::new());
         for tally in &self.tallies {
             if beside_counts().any(|quotient| {
                 quotient.divisor.is_some_and(|divisor| {
                     divisor.is_same_event(&tally.event) || tally.event.unit() == Unit::NANOSECONDS
                 })
             }) && tally.value().estimate() > Some(0)
-                && seen.insert((tally.place(), tally.event))
+                && seen.insert((tally.counted(), tally.event))
             {
-                divisors.entry(tally.place()).or_default().push(tally);
+                divisors.entry(tally.counted()).or_default().push(tally);
             }
         }
         divisors
@@ -218,8 +251,8 @@ impl Tally {
         }
     }
 
-    fn place(&self) -> Place<'_> {
-        (self.label.cpu, self.label.cgroup.as_deref())
+    fn counted(&self) -> Counted<'_> {
+        (self.label.part.as_ref(), self.label.cgroup.as_deref())
     }
 
     fn add(&mut self, measurement: &Measurement) {
@@ -290,7 +323,7 @@ impl Tally {
         let suffix = if narrowed { NamedEvent::narrowing_suffix(name) } else { "" };
         Row {
             name: format!("{name}{suffix}"),
-            cpu: self.label.cpu,
+            part: self.label.part.clone(),
             cgroup: self.label.cgroup.clone(),
             status,
             quantity: self.value().number().map(|_| self.value.mean * scale),
@@ -328,16 +361,23 @@ mod tests {
     static PLAN: Plan = Plan::EMPTY;
 
     fn run(counts: &[(Event, u64, u64)]) -> Stretch {
-        let measurement = |(event, raw, running): &(Event, u64, u64)| Measurement {
-            label: Label { position: 0, name: event.to_string(), cpu: None, cgroup: None },
-            event: *event,
-            counts: Ok(vec![Count::new(event, *raw, Times { enabled: 100, running: *running })]),
-            shortfall: None,
-        };
+        let measurement =
+            |(position, (event, raw, running)): (usize, &(Event, u64, u64))| Measurement {
+                label: Label { position, name: event.to_string(), part: None, cgroup: None },
+                event: *event,
+                counts: Ok(vec![Count::new(
+                    event,
+                    *raw,
+                    Times { enabled: 100, running: *running },
+                )]),
+                shortfall: None,
+            };
         Stretch {
-            measurements: counts.iter().map(measurement).collect(),
+            measurements: counts.iter().enumerate().map(measurement).collect(),
             end: Duration::from_secs(1),
             length: Duration::from_secs(1),
+            cpu_time: None,
+            cpu_time_is_partial: false,
             has_failed: false,
         }
     }
@@ -348,7 +388,7 @@ mod tests {
         [90, 100, 110]
             .into_iter()
             .for_each(|raw| summary.add(&run(&[(Event::PAGE_FAULTS, raw, 100)])));
-        let row = &summary.report(&PLAN, None).rows[0];
+        let row = &summary.report(&PLAN, &[], None).rows[0];
         assert_eq!((row.quantity, row.status), (Some(100.0), Status::Exact));
         assert!((row.spread.unwrap() - 10.0 / 3f64.sqrt()).abs() < 1e-9);
     }
@@ -358,13 +398,13 @@ mod tests {
         let mut summary = Summary::of(&run(&[(Event::CYCLES, 0, 0)]));
         assert_eq!(
             (
-                summary.report(&PLAN, None).rows[0].status,
-                summary.report(&PLAN, None).rows[0].quantity
+                summary.report(&PLAN, &[], None).rows[0].status,
+                summary.report(&PLAN, &[], None).rows[0].quantity
             ),
             (Status::NotCounted, None)
         );
         summary.add(&run(&[(Event::CYCLES, 70, 100)]));
-        let row = &summary.report(&PLAN, None).rows[0];
+        let row = &summary.report(&PLAN, &[], None).rows[0];
         assert_eq!(
             (row.quantity, row.status, row.running_percent),
             (Some(70.0), Status::Scaled, 50.0)
@@ -376,9 +416,9 @@ mod tests {
         let mut asleep = run(&[(Event::PAGE_FAULTS, 0, 0)]);
         asleep.measurements[0].counts = Ok(vec![Count::new(&Event::PAGE_FAULTS, 0, Times::ZERO)]);
         let mut summary = Summary::of(&asleep);
-        assert_eq!(summary.report(&PLAN, None).rows[0].status, Status::NotCounted);
+        assert_eq!(summary.report(&PLAN, &[], None).rows[0].status, Status::NotCounted);
         summary.add(&run(&[(Event::PAGE_FAULTS, 70, 100)]));
-        let row = &summary.report(&PLAN, None).rows[0];
+        let row = &summary.report(&PLAN, &[], None).rows[0];
         assert_eq!((row.quantity, row.status), (Some(35.0), Status::Exact));
     }
 
@@ -390,7 +430,7 @@ mod tests {
             (Event::INSTRUCTIONS.user(), 500, 100),
         ];
         assert_eq!(
-            Summary::of(&run(&counts)).report(&PLAN, None).rows[2].metric,
+            Summary::of(&run(&counts)).report(&PLAN, &[], None).rows[2].metric,
             Some(Metric { value: 2.5, unit: "insn per cycle", status: Status::Scaled })
         );
     }
@@ -402,7 +442,7 @@ mod tests {
         short.measurements[0].shortfall = Some("why".into());
         let mut summary = Summary::of(&short);
         summary.add(&run(&counts));
-        let rows = summary.report(&PLAN, None).rows;
+        let rows = summary.report(&PLAN, &[], None).rows;
         assert_eq!((rows[0].status, rows[0].reason.as_deref()), (Status::Partial, Some("why")));
         assert_eq!((rows[1].status, rows[1].metric), (Status::Exact, None));
     }

@@ -4,79 +4,86 @@ use std::collections::{HashMap, HashSet};
 
 use bareperf::Status;
 
+use super::Options;
 use super::row::{Figures, Report, Row};
+use crate::counting::Part;
 use crate::metric_output;
 use crate::text::{grouped, printable};
 
 /// `told` has the notes that earlier intervals gave, which are not repeated.
-pub fn format(report: &Report<'_>, subject: &str, told: &mut HashSet<String>) -> String {
-    let width =
-        report.rows.iter().map(|row| row.name.chars().count()).max().unwrap_or(0).clamp(18, 48);
-    let by_cpu = report.rows.iter().any(|row| row.cpu.is_some());
-    let cpu = |row: &Row| {
-        if by_cpu {
-            format!("{:<8}", row.cpu.map(|cpu| format!("CPU{cpu}")).unwrap_or_default())
-        } else {
-            String::new()
-        }
-    };
-    let rows = report.rows.iter().map(|row| cpu(row) + &line(row, width));
-    let mut figures = Vec::new();
-    for Figures { cpu, list } in &report.figures {
-        figures.extend(cpu.map(|cpu| format!(" CPU{cpu}")));
-        figures.extend(metric_output::lines(list).iter().map(|line| format!(" {line}")));
-        figures.push(String::new());
-    }
+pub fn format(report: &Report<'_>, options: &Options, told: &mut HashSet<String>) -> String {
+    let rows = rows(report, options);
     let mut notes = notes(&report.rows);
     notes.retain(|note| told.insert(note.clone()));
-    let lines: Vec<String> = match report.timestamp {
-        Some(timestamp) => {
-            let heading = format!("#{:>14} {:>18} {:<6} events", "time", "counts", "unit");
-            let preamble = notes
-                .iter()
-                .map(|note| format!("# {note}"))
-                .chain(report.is_first_interval.then_some(heading));
-            preamble
-                .chain(rows.map(|row| format!("{:>15.9} {row}", timestamp.as_secs_f64())))
-                .chain(figures)
-                .collect()
+    let mut lines = Vec::new();
+    if let Some(timestamp) = report.timestamp {
+        lines.extend(notes.drain(..).map(|note| format!("# {note}")));
+        if report.is_first_interval {
+            lines.push(format!("#{:>14} {:>18} {:<6} events", "time", "counts", "unit"));
         }
-        None => {
-            let runs = match (report.shows_spread, report.failed_runs) {
-                (false, _) => String::new(),
-                (true, 0) => format!(" (mean of {} runs)", report.runs),
-                (true, failed) => {
-                    format!(" (mean of {} runs, of which {failed} failed)", report.runs)
-                }
-            };
-            let elapsed = format!(
-                "{:>18.9} seconds elapsed{}",
-                report.elapsed_seconds,
-                spread(report.elapsed_spread)
-            );
-            let blank = String::new;
-            let heading = [blank(), format!(" Counts for {subject}{runs}:"), blank()];
-            let notes =
-                notes.iter().map(|note| format!(" {note}")).chain(notes.first().map(|_| blank()));
-            heading
-                .into_iter()
-                .chain(rows)
-                .chain(report.rows.first().map(|_| blank()))
-                .chain([elapsed, blank()])
-                .chain(figures)
-                .chain(notes)
-                .collect()
+        lines.extend(rows.iter().map(|row| format!("{:>15.9} {row}", timestamp.as_secs_f64())));
+    } else {
+        lines.push(String::new());
+        for paragraph in [vec![heading(report, options)], rows, times(report)] {
+            add_paragraph(&mut lines, paragraph);
         }
-    };
+    }
+    for Figures { part, list } in &report.figures {
+        lines.extend(part.as_ref().map(|part| format!(" {part}")));
+        lines.extend(metric_output::lines(list).iter().map(|line| format!(" {line}")));
+        lines.push(String::new());
+    }
+    add_paragraph(&mut lines, notes.iter().map(|note| format!(" {note}")).collect());
     lines.iter().map(|line| printable(line.trim_end()) + "\n").collect()
+}
+
+fn add_paragraph(lines: &mut Vec<String>, paragraph: Vec<String>) {
+    if !paragraph.is_empty() {
+        lines.extend(paragraph);
+        lines.push(String::new());
+    }
+}
+
+fn heading(report: &Report<'_>, options: &Options) -> String {
+    let runs = match (report.shows_spread, report.failed_runs) {
+        (false, _) => String::new(),
+        (true, 0) => format!(" (mean of {} runs)", report.runs),
+        (true, failed) => format!(" (mean of {} runs, of which {failed} failed)", report.runs),
+    };
+    format!(" Counts for {}{runs}:", options.subject())
+}
+
+fn rows(report: &Report<'_>, options: &Options) -> Vec<String> {
+    let part = |row: &Row| row.part.as_ref().map(Part::to_string).unwrap_or_default();
+    let name_width = report.rows.iter().map(|row| row.name.chars().count()).max().unwrap_or(0);
+    let part_width = match report.rows.iter().map(|row| part(row).chars().count()).max() {
+        None | Some(0) => 0,
+        Some(widest) => widest.max(8),
+    };
+    let row = |row: &Row| {
+        format!("{:<part_width$}{}", part(row), line(row, name_width.clamp(18, 48), options))
+    };
+    report.rows.iter().map(row).collect()
+}
+
+fn times(report: &Report<'_>) -> Vec<String> {
+    let elapsed = report.elapsed_seconds;
+    let mut lines =
+        vec![format!("{elapsed:>18.9} seconds elapsed{}", spread(report.elapsed_spread))];
+    if let Some([user, system]) = report.cpu_seconds {
+        lines.push(format!("{user:>18.9} seconds user"));
+        lines.push(format!("{system:>18.9} seconds sys"));
+    }
+    lines
 }
 
 fn spread(percent: Option<f64>) -> String {
     percent.map(|percent| format!("  ( +- {percent:.2}% )")).unwrap_or_default()
 }
 
-fn line(row: &Row, width: usize) -> String {
+fn line(row: &Row, width: usize, options: &Options) -> String {
     let value = match row.quantity {
+        Some(quantity) if options.no_big_num => format!("{quantity:.*}", row.decimals),
         Some(quantity) => grouped(&format!("{quantity:.*}", row.decimals)),
         None if row.status == Status::Partial => row.perf_placeholder().into(),
         None => format!("<{}>", row.status.as_str().replace('-', " ")),

@@ -2,9 +2,11 @@
 
 use std::os::unix::ffi::OsStrExt;
 
+use super::events::Events;
 use super::synthetic::{IN_KERNEL, IN_USER_SPACE, KERNEL_NAME, NOBODY, padded, record, text};
-use crate::module::Modules;
-use crate::symbols::{self, MAX_BUILD_ID};
+use crate::code::Modules;
+use crate::elf::MAX_BUILD_ID;
+use crate::symbols;
 
 /// Each section's bit in the header.
 #[derive(Clone, Copy, Debug)]
@@ -16,20 +18,31 @@ pub(super) enum Feature {
 }
 
 /// In the order of their bits.
-pub(super) fn all(attr: &[u8], event_name: &str, modules: &Modules) -> [(Feature, Vec<u8>); 4] {
+pub(super) fn all(events: &Events, modules: &Modules) -> [(Feature, Vec<u8>); 4] {
     let kernel =
         symbols::kernel::build_id().map(|id| build_id(IN_KERNEL, KERNEL_NAME.as_bytes(), &id));
     let files = modules
         .build_ids()
         .map(|(path, id)| build_id(IN_USER_SPACE, path.as_os_str().as_bytes(), id));
     let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
-    let [events, attr_size, ids] = [1, attr.len() as u32, 0].map(u32::to_ne_bytes);
     [
         (Feature::BuildIds, kernel.into_iter().chain(files).flatten().collect()),
         (Feature::KernelRelease, string(release.trim())),
         (Feature::Architecture, string(std::env::consts::ARCH)),
-        (Feature::EventNames, [&events[..], &attr_size, attr, &ids, &string(event_name)].concat()),
+        (Feature::EventNames, event_names(events)),
     ]
+}
+
+fn event_names(events: &Events) -> Vec<u8> {
+    let sizes = [events.list.len() as u32, events.attr_size as u32];
+    let mut section = sizes.map(u32::to_ne_bytes).concat();
+    for event in &events.list {
+        section.extend(events.attr_bytes(event));
+        section.extend(u32::from(event.id.is_some()).to_ne_bytes());
+        section.extend(string(&event.name));
+        section.extend(event.id.into_iter().flat_map(u64::to_ne_bytes));
+    }
+    section
 }
 
 fn build_id(mode: u16, path: &[u8], id: &[u8]) -> Vec<u8> {

@@ -1,33 +1,35 @@
-//! The `perf.data` file: a header, one attr, the records, and then sections that describe them.
+//! The `perf.data` file: a header, the events, the records, and then sections that describe them.
 //!
 //! The header is rewritten after each batch of records, and never claims a byte that is not there.
 //! So the file is readable at any moment.
 
+mod events;
 mod features;
 mod output;
+mod records;
 pub(crate) mod synthetic;
 
 use std::io;
 use std::path::Path;
 
-use bareperf::PmuType;
-use bareperf_core::abi::Attr;
+use bareperf::Cpu;
+use bareperf::record::{Record, Sample};
+use events::Events;
 use output::Output;
 
-use crate::ProfileError;
-use crate::module::Modules;
+use crate::code::Modules;
+use crate::rings::Rings;
+use crate::{CallGraph, ProfileError, Subject, symbols};
 
 const HEADER_SIZE: u64 = 104;
 /// A section is an offset and a size.
 const SECTION_SIZE: u64 = 16;
-/// `perf` refuses an attr longer than its own. This is that of Linux 4.1.
-const SHORTEST_ATTR: usize = 112;
 
 #[derive(Debug)]
 pub(crate) struct PerfData {
     file: Output,
-    attr: Vec<u8>,
-    event_name: String,
+    events: Events,
+    data_start: u64,
     data_size: u64,
     pending: Vec<u8>,
 }
@@ -35,36 +37,51 @@ pub(crate) struct PerfData {
 impl PerfData {
     pub(crate) fn create(
         path: &Path,
-        mut attr: Attr,
-        event_name: &str,
+        rings: &Rings,
+        names: impl Iterator<Item = String>,
+        call_graph: Option<CallGraph>,
+        subject: &Subject,
     ) -> Result<Self, ProfileError> {
-        // `perf` would want a tracepoint's format, though no sample here has its fields.
-        if attr.type_ == PmuType::TRACEPOINT.get() {
-            attr.type_ = PmuType::RAW.get();
-        }
-        let used =
-            attr.to_bytes().as_ref().iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1);
-        let len = used.next_multiple_of(8).max(SHORTEST_ATTR);
-        attr.size = len as u32;
-        let attr = attr.to_bytes().as_ref()[..len].to_vec();
-
-        let file = Output::create(path).and_then(|file| {
-            // The attr is followed by an empty section of ids.
-            file.write_at(&[&attr[..], &[0; SECTION_SIZE as usize]].concat(), HEADER_SIZE)
-                .map(|()| file)
-        });
-        Ok(Self {
-            file: file.map_err(|cause| ProfileError::Create { path: path.into(), cause })?,
-            attr,
-            event_name: event_name.into(),
+        let events = Events::new(rings, names, call_graph, subject);
+        let sections = events.sections(HEADER_SIZE);
+        let failure = |cause: io::Error| ProfileError::Create { path: path.into(), cause };
+        let file = Output::create(path).map_err(failure)?;
+        file.write_at(&sections, HEADER_SIZE).map_err(failure)?;
+        let mut this = Self {
+            file,
+            events,
+            data_start: HEADER_SIZE + sections.len() as u64,
             data_size: 0,
             // With no data at all, `perf` would take the file for a broken one.
             pending: synthetic::end_of_round(),
-        })
+        };
+        if this.events.include_the_kernel()
+            && let Some((address, symbol)) = symbols::kernel::text_start()
+        {
+            this.push_synthetic(0, &synthetic::kernel_mapping(address, &symbol));
+        }
+        Ok(this)
     }
 
-    pub(crate) fn push(&mut self, bytes: &[u8]) {
-        self.pending.extend_from_slice(bytes);
+    /// Any record but a sample. It must end in its thread and time.
+    pub(crate) fn push(&mut self, event: usize, cpu: Cpu, record: &[u8]) {
+        records::write_other(&mut self.pending, &self.events, event, cpu, record);
+    }
+
+    pub(crate) fn push_synthetic(&mut self, event: usize, record: &[u8]) {
+        self.push(event, Cpu::new(0), record);
+    }
+
+    pub(crate) fn push_sample(
+        &mut self,
+        event: usize,
+        cpu: Cpu,
+        record: &Record<'_>,
+        sample: &Sample<'_>,
+        user_stack: &[u64],
+    ) {
+        let sample = records::Unwound { sample, misc: record.misc(), user_stack };
+        records::write_sample(&mut self.pending, &self.events, event, cpu, &sample);
     }
 
     /// Writes the records pushed so far, which must be whole.
@@ -83,7 +100,7 @@ impl PerfData {
 
     pub(crate) fn finish(mut self, modules: &Modules) -> Result<(), ProfileError> {
         self.commit()?;
-        let features = features::all(&self.attr, &self.event_name, modules);
+        let features = features::all(&self.events, modules);
         let (mut table, mut contents, mut present) = (Vec::new(), Vec::new(), 0);
         let first = self.data_end() + SECTION_SIZE * features.len() as u64;
         for (feature, content) in features {
@@ -100,18 +117,15 @@ impl PerfData {
         self.file.sync().map_err(|cause| self.failure(cause))
     }
 
-    fn attr_size(&self) -> u64 {
-        self.attr.len() as u64 + SECTION_SIZE
-    }
-
     fn data_end(&self) -> u64 {
-        HEADER_SIZE + self.attr_size() + self.data_size
+        self.data_start + self.data_size
     }
 
     fn header(&self, features: u64) -> Vec<u8> {
-        let start = [u64::from_le_bytes(*b"PERFILE2"), HEADER_SIZE, self.attr_size()];
-        let attrs = [HEADER_SIZE, self.attr_size()];
-        let data = [HEADER_SIZE + self.attr_size(), self.data_size];
+        let entry_size = self.events.entry_size();
+        let start = [u64::from_le_bytes(*b"PERFILE2"), HEADER_SIZE, entry_size];
+        let attrs = [HEADER_SIZE, entry_size * self.events.list.len() as u64];
+        let data = [self.data_start, self.data_size];
         let (event_types, features) = ([0, 0], [features, 0, 0, 0]);
         [&start[..], &attrs, &data, &event_types, &features]
             .concat()

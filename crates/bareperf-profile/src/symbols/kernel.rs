@@ -7,7 +7,8 @@ use std::ops::Range;
 use object::NativeEndian;
 use object::read::elf::NoteIterator;
 
-use super::{Symbol, build_id_among};
+use super::{Found, Symbol};
+use crate::elf::build_id_among;
 
 /// Each function's address and name. There are none if `kernel.kptr_restrict` hides the addresses.
 fn functions() -> impl Iterator<Item = (u64, String)> {
@@ -43,7 +44,7 @@ pub(crate) fn build_id() -> Option<Vec<u8>> {
 }
 
 /// A symbol for each of the addresses, which are in rising order.
-pub(crate) fn look_up(addresses: &[u64]) -> Result<Vec<Symbol>, String> {
+pub(crate) fn look_up(addresses: &[u64]) -> Found {
     // For each address, the last function that starts after the address before it.
     let mut nearest: Vec<Option<(u64, String)>> = vec![None; addresses.len()];
     let (mut known_code, mut start) = (modules(), 0);
@@ -62,19 +63,22 @@ pub(crate) fn look_up(addresses: &[u64]) -> Result<Vec<Symbol>, String> {
         }
     }
     if nearest.iter().all(Option::is_none) {
-        return Err("/proc/kallsyms shows no addresses; see kernel.kptr_restrict".into());
+        return Found::failure(
+            "/proc/kallsyms shows no addresses; see kernel.kptr_restrict".into(),
+        );
     }
     // The list gives no sizes, so generated code would take the name of whatever lies before it.
-    let carry_on = |current: &mut Option<(u64, String)>,
-                    (found, address): (Option<(u64, String)>, &u64)| {
-        *current = found.or(current.take());
-        let is_inside = |(start, _): &(u64, String)| {
+    let mut symbols = Vec::new();
+    let mut current = None;
+    for (found, address) in nearest.into_iter().zip(addresses) {
+        current = found.or(current);
+        let is_inside = |(start, _): &&(u64, String)| {
             known_code.iter().any(|code| code.contains(start) && code.contains(address))
         };
-        Some(Symbol {
-            function: current.clone().filter(is_inside).map(|(_, name)| name),
-            ..Symbol::default()
-        })
-    };
-    Ok(nearest.into_iter().zip(addresses).scan(None, carry_on).collect())
+        let function = current.as_ref().filter(is_inside).map(|(_, name)| name.as_str().into());
+        symbols.push(Symbol { function, ..Symbol::default() });
+    }
+    let gap =
+        "the kernel generated some of its code, as for BPF; `perf record` can name that".into();
+    Found { symbols, gap, ..Found::default() }
 }

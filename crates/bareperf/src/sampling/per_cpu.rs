@@ -10,6 +10,7 @@ use bareperf_linux::MappedVec;
 use bareperf_linux::heap::{heapify, sift_down};
 use bareperf_linux::process::clock_time;
 
+use super::source::no_memory;
 use super::wait::Waiter;
 use crate::control::Sealed;
 use crate::error::Misuse;
@@ -84,7 +85,7 @@ impl PerCpuSampler {
             .open_each(&mut plan, |plan, target| Sampler::open_plan(plan, target, &sampling))?;
         let (mut heap, mut waiter) = (MappedVec::new(), Waiter::default());
         for (_, sampler) in samplers.iter() {
-            heap.push((Duration::ZERO, 0)).map_err(|errno| Error::os(Operation::Map, errno))?;
+            heap.push((Duration::ZERO, 0)).map_err(no_memory)?;
             waiter.watch(sampler.first.group.first_events())?;
         }
         Ok(Self {
@@ -97,6 +98,20 @@ impl PerCpuSampler {
             latest: Duration::ZERO,
             out_of_order: 0,
         })
+    }
+
+    /// Takes over another's rings, which come after its own. Both must have the same clock.
+    #[doc(hidden)]
+    pub fn merge(&mut self, mut other: Self) -> Result<(), Error> {
+        other.samplers.reverse();
+        while let Some((cpu, sampler)) = other.samplers.pop() {
+            self.heap.reserve(1).map_err(no_memory)?;
+            self.samplers.reserve(1).map_err(no_memory)?;
+            self.waiter.watch(sampler.first.group.first_events())?;
+            self.heap.push((Duration::ZERO, 0)).map_err(no_memory)?;
+            self.samplers.push((cpu, sampler)).map_err(no_memory)?;
+        }
+        Ok(())
     }
 
     /// Starts every CPU.
@@ -149,10 +164,20 @@ impl PerCpuSampler {
         &mut self,
         mut visit: impl FnMut(Cpu, Record<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
+        self.try_drain_as_of(clock_time(self.clock), |_, cpu, record| visit(cpu, record))
+    }
+
+    /// The same as if the time were `now`, with each ring's position in [`samplers`](Self::samplers).
+    #[doc(hidden)]
+    pub fn try_drain_as_of<E: From<Error>>(
+        &mut self,
+        now: Duration,
+        mut visit: impl FnMut(usize, Cpu, Record<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
         let until = if self.is_stopped.load(Relaxed) {
             Duration::MAX
         } else {
-            clock_time(self.clock).saturating_sub(SETTLING_TIME)
+            now.saturating_sub(SETTLING_TIME)
         };
         // An empty ring sorts last, and so ends the merge.
         let oldest = |sampler: &mut Sampler| {
@@ -174,7 +199,7 @@ impl PerCpuSampler {
             if let Some(record) = sampler.next_record()? {
                 self.out_of_order += u64::from(*time < self.latest && !time.is_zero());
                 self.latest = self.latest.max(*time);
-                visit(*cpu, record)?;
+                visit(*position, *cpu, record)?;
             }
             *time = oldest(sampler)?;
             sift_down(&mut self.heap, 0, earliest_first);
@@ -210,10 +235,7 @@ impl PerCpuSampler {
     }
 
     fn any_ring_is_half_full(&self) -> bool {
-        self.samplers().any(|(_, sampler)| {
-            let (head, tail) = sampler.ring.unread();
-            head.len() + tail.len() >= sampler.ring_bytes() / 2
-        })
+        self.samplers().any(|(_, sampler)| sampler.unread_bytes() >= sampler.ring_bytes() / 2)
     }
 
     /// The records dropped on all CPUs; see [`Sampler::lost`].

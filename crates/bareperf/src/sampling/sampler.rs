@@ -341,6 +341,13 @@ impl Sampler {
         self.ring.capacity()
     }
 
+    #[doc(hidden)]
+    #[must_use]
+    pub fn unread_bytes(&self) -> usize {
+        let (head, tail) = self.ring.unread();
+        head.len() + tail.len()
+    }
+
     /// Lends the file descriptors. The first one owns the ring, and is the one to poll.
     pub fn descriptors(&self) -> impl Iterator<Item = Descriptor<'_>> {
         self.sources().flat_map(|source| source.group.descriptors())

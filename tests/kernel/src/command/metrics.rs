@@ -64,6 +64,10 @@ tests! {
         for (ours, theirs) in ours.iter().filter(|row| row["metric"].is_string()).zip(&theirs) {
             assert!((ours["value"].as_f64().unwrap() - theirs["value"].as_f64().unwrap()).abs() < 0.02, "{ours} {theirs} {saved}");
         }
+        // perf 6.1 shows no ratio of its own beside a hybrid CPU's events.
+        if bareperf_rig::Need::IntelHybrid.is_met() {
+            return;
+        }
         let perfs_own = saved.lines().find(|line| line.ends_with("insn per cycle")).unwrap().rsplit(',').nth(1).unwrap();
         assert_eq!(format!("{:.2}", theirs[0]["value"].as_f64().unwrap()), perfs_own, "{saved}");
     }

@@ -5,6 +5,7 @@ mod harmless;
 mod inspect;
 mod metrics;
 mod stat;
+mod stat_flags;
 
 use std::process::{Command, Output};
 

@@ -12,10 +12,6 @@ use super::*;
 use crate::command::{bareperf, outcome, text};
 use crate::workloads::{self, with_workload};
 
-fn record(arguments: &str, workload: &str) -> (i32, String, String) {
-    outcome(with_workload(&mut bareperf(&format!("record {arguments}")), workload))
-}
-
 fn files() -> Vec<String> {
     let mut names: Vec<_> = fs::read_dir(".")
         .unwrap()
@@ -65,7 +61,11 @@ tests! {
             ("--folded f -- /no/such/command", 127, "cannot run"),
             ("--folded no/such/folder -- x", 2, "no/such/folder"),
             ("--folded ./perf.data -- x", 2, "two outputs"),
-            ("-e faults,cs -- x", 2, "several events"),
+            ("-o - -- x", 2, "cannot go to a stream"),
+            ("--folded - --flamegraph - -- x", 2, "two outputs"),
+            ("--call-graph dwarf,65529 -- x", 2, "from 1 to 65528"),
+            ("-m 3T -- x", 2, "512K or 16M"),
+            ("--switch-output -- x", 2, "a flag of perf's that bareperf does not have"),
             ("-e cpu-clock -c 1 -- x", 2, "at least 10000"),
             ("--overwrite -p 4194305", 2, "does not exist"),
         ] {

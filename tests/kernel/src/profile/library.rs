@@ -11,16 +11,6 @@ use super::*;
 use crate::support::Gate;
 use crate::workloads::two_functions;
 
-fn every_fault() -> ProfileOptions {
-    Profiler::options().event(Event::PAGE_FAULTS.user()).rate(Rate::Period(1)).ring_bytes(128 << 10)
-}
-
-fn folded(profile: &Profile) -> String {
-    let mut text = Vec::new();
-    profile.write_folded(&mut text).unwrap();
-    String::from_utf8(text).unwrap()
-}
-
 fn on_thread(name: &str, work: impl FnOnce() + Send) {
     thread::scope(|scope| {
         _ = thread::Builder::new().name(name.into()).spawn_scoped(scope, work).unwrap()

@@ -1,14 +1,47 @@
 //! The profiler, judged by `perf` and by an independent parser.
 
 mod command;
+mod flags;
 mod library;
+pub mod unwinding;
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::process::Command;
 
+use bareperf::{Event, Rate};
+use bareperf_profile::{Profile, ProfileOptions, Profiler};
 use linux_perf_data::linux_perf_event_reader::EventRecord;
 use linux_perf_data::{PerfFile, PerfFileReader, PerfFileRecord};
+
+use crate::command::{bareperf, outcome};
+use crate::workloads::with_workload;
+
+fn every_fault() -> ProfileOptions {
+    Profiler::options().event(Event::PAGE_FAULTS.user()).rate(Rate::Period(1)).ring_bytes(128 << 10)
+}
+
+fn folded(profile: &Profile) -> String {
+    let mut text = Vec::new();
+    profile.write_folded(&mut text).unwrap();
+    String::from_utf8(text).unwrap()
+}
+
+/// The events of the stacks that have all these frames, in this order.
+fn events_under(folded: &str, frames: &[&str]) -> u64 {
+    let has_them = |stack: &str| {
+        frames.iter().try_fold(stack, |rest, frame| Some(rest.split_once(frame)?.1)).is_some()
+    };
+    let lines = folded.lines().map(|line| line.rsplit_once(' ').unwrap());
+    lines
+        .filter(|(stack, _)| has_them(stack))
+        .map(|(_, events)| events.parse::<u64>().unwrap())
+        .sum()
+}
+
+fn record(arguments: &str, workload: &str) -> (i32, String, String) {
+    outcome(with_workload(&mut bareperf(&format!("record {arguments}")), workload))
+}
 
 /// Moves this process to an empty directory, which lasts as long as the result.
 fn in_empty_directory() -> tempfile::TempDir {

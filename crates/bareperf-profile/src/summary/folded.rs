@@ -1,17 +1,12 @@
 //! The format of folded stacks, which has no way to escape anything.
 
-/// The thread and the frames, outermost first, with `;` between them.
-pub(crate) fn stack(thread: &str, frames: impl Iterator<Item = String>) -> String {
+/// The first frame of a line.
+pub(super) fn thread(name: &str) -> String {
     // With no space in it, the thread cannot start a comment.
-    let thread = if thread.is_empty() {
-        "[unnamed]".into()
-    } else {
-        frame(thread).replace(char::is_whitespace, "_")
-    };
-    frames.fold(thread, |line, name| line + ";" + &frame(&name))
+    if name.is_empty() { "[unnamed]".into() } else { frame(name).replace(char::is_whitespace, "_") }
 }
 
-fn frame(name: &str) -> String {
+pub(super) fn frame(name: &str) -> String {
     // XML cannot hold these at all.
     let is_forbidden =
         |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}');
@@ -31,10 +26,8 @@ fn frame(name: &str) -> String {
 mod tests {
     #[test]
     fn no_name_can_forge_a_frame_a_line_or_a_count() {
-        let frames = ["<[u8; 4] as Sum>::sum", "two\nlines", "worker 12"].map(String::from);
-        assert_eq!(
-            super::stack("# a;b", frames.into_iter()),
-            "#_a:b;<[u8: 4] as Sum>::sum;two\u{fffd}lines;worker_12"
-        );
+        let frames = ["<[u8; 4] as Sum>::sum", "two\nlines", "worker 12"].map(super::frame);
+        assert_eq!(frames, ["<[u8: 4] as Sum>::sum", "two\u{fffd}lines", "worker_12"]);
+        assert_eq!(super::thread("# a;b"), "#_a:b");
     }
 }
