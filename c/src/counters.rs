@@ -5,6 +5,7 @@ use core::fmt::Write;
 use core::mem::MaybeUninit;
 use core::slice;
 
+use bareperf::__private::ShownName;
 use bareperf::{
     EventList, MAX_EVENTS, NamedEvent, Pid, ReadPath, ThreadCounters, Tid, current_pid, current_tid,
 };
@@ -312,8 +313,7 @@ pub unsafe extern "C" fn bareperf_counters_name(
     let Some((named, opened)) = both.filter(|_| !name.is_null()) else {
         return BAREPERF_ERROR_BAD_ARGUMENT;
     };
-    let suffix = if opened.is_narrowed() { NamedEvent::narrowing_suffix(named.name()) } else { "" };
-    let _ = write!(text, "{}{suffix}", named.name());
+    let _ = write!(text, "{}", ShownName { name: named.name(), is_narrowed: opened.is_narrowed() });
     if text.is_cut { BAREPERF_ERROR_SHORT_BUFFER } else { BAREPERF_OK }
 }
 

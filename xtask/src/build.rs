@@ -50,7 +50,8 @@ fn setting(arch: Arch, name: &str) -> String {
 pub fn cross_cargo(arch: Arch) -> Result<Command> {
     let mut cargo = provision::cargo_for(arch)?;
     if arch != Arch::HOST {
-        let (compiler, target) = (provision::cross_linker(arch)?, arch.rust_target());
+        let compiler = provision::cross_linker(arch)?;
+        let target = arch.rust_target();
         // The host's `ar` archives any objects.
         cargo
             .env(setting(arch, "LINKER"), &compiler)
@@ -147,7 +148,9 @@ pub fn no_libc(arch: Arch) -> Result<Programs> {
         "--target",
         &arch.rust_target(),
     ]))?;
-    built.0.iter().try_for_each(|(_, path)| ensure_standalone(path))?;
+    for (_, path) in built.0.iter() {
+        ensure_standalone(path)?;
+    }
     Ok(built)
 }
 

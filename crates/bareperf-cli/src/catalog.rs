@@ -177,11 +177,12 @@ impl Catalog<'_> {
         };
         // A long list is shown only around the place.
         const CONTEXT: usize = 40;
-        let (before, after) = (&text[..error.span().start], &text[error.span().end..]);
+        let before = &text[..error.span().start];
+        let after = &text[error.span().end..];
         let skipped = before.chars().count().saturating_sub(CONTEXT);
         let clip = |part: &str| printable(&part.chars().take(CONTEXT).collect::<String>());
-        let (before, culprit) =
-            (printable(&before.chars().skip(skipped).collect::<String>()), clip(culprit));
+        let before = printable(&before.chars().skip(skipped).collect::<String>());
+        let culprit = clip(culprit);
         let carets = "^".repeat(culprit.chars().count().max(1));
         format!(
             "{message}\n  {before}{culprit}{}\n  {}{carets}",

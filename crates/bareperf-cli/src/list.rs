@@ -49,7 +49,10 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<()> {
         }
         let line =
             |(name, note): &(String, String)| printable(format!("  {name:<44} {note}").trim_end());
-        rows.iter().try_for_each(|row| Ok(writeln!(out, "{}", line(row))?))
+        for row in &rows {
+            writeln!(out, "{}", line(row))?;
+        }
+        Ok(())
     };
     catalog.with_tree(|tree| {
         let names = Names::in_tree(tree);

@@ -49,6 +49,8 @@ pub struct Interrupt {
 
 impl Interrupt {
     pub const TERMINATE: Self = Self { signal: libc::SIGTERM, from_terminal: false };
+    pub const CONTINUE: Self = Self { signal: libc::SIGCONT, from_terminal: false };
+    pub const KILL: Self = Self { signal: libc::SIGKILL, from_terminal: false };
 
     pub fn pass_on(self, child: &Child) {
         if !self.from_terminal {
@@ -218,7 +220,8 @@ pub fn private_tracefs() -> io::Result<OwnedFd> {
     unsafe {
         let owned = |fd: i64| check(fd as i32).map(|()| OwnedFd::from_raw_fd(fd as i32));
         let context = owned(libc::syscall(libc::SYS_fsopen, c"tracefs".as_ptr(), CLOEXEC))?;
-        let (context, none) = (context.as_raw_fd(), 0usize);
+        let context = context.as_raw_fd();
+        let none = 0usize;
         check(libc::syscall(libc::SYS_fsconfig, context, FSCONFIG_CMD_CREATE, none, none, none)
             as i32)?;
         owned(libc::syscall(libc::SYS_fsmount, context, CLOEXEC, none))

@@ -68,7 +68,9 @@ impl FromStr for CpuSet {
         let mut set = Self::EMPTY;
         if !text.trim_ascii().is_empty() {
             for range in crate::text::ranges(text) {
-                range.ok_or(CpuSetError)?.try_for_each(|cpu| set.insert(Cpu::new(cpu)))?;
+                for cpu in range.ok_or(CpuSetError)? {
+                    set.insert(Cpu::new(cpu))?;
+                }
             }
         }
         Ok(set)
@@ -77,7 +79,8 @@ impl FromStr for CpuSet {
 
 impl fmt::Display for CpuSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (mut cpus, mut separator) = (self.iter().map(Cpu::get).peekable(), "");
+        let mut cpus = self.iter().map(Cpu::get).peekable();
+        let mut separator = "";
         while let Some(first) = cpus.next() {
             let mut last = first;
             while let Some(next) = cpus.next_if_eq(&(last + 1)) {

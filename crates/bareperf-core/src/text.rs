@@ -44,7 +44,7 @@ pub(crate) fn digits(text: &str, radix: u32) -> Option<u64> {
     let add = |number: u64, digit: u8| {
         number.checked_mul(radix.into())?.checked_add(char::from(digit).to_digit(radix)?.into())
     };
-    text.bytes().try_fold(0, add).filter(|_| !text.is_empty())
+    if text.is_empty() { None } else { text.bytes().try_fold(0, add) }
 }
 
 /// A decimal number, or a hexadecimal one after `0x`.
@@ -64,7 +64,8 @@ pub(crate) fn ranges(text: &str) -> impl Iterator<Item = Option<RangeInclusive<u
 
 /// Whether `name` fits a pattern with `*` and `?`, in any letter case.
 pub(crate) fn matches_glob(pattern: &str, name: &str) -> bool {
-    let (mut pattern, mut name) = (pattern.as_bytes(), name.as_bytes());
+    let mut pattern = pattern.as_bytes();
+    let mut name = name.as_bytes();
     // Where to go on if the last star turns out to have taken too little.
     let mut retry: Option<(&[u8], &[u8])> = None;
     loop {

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
-use bareperf::{Event, NamedEvent, Unit};
+use bareperf::__private::ShownName;
+use bareperf::{Event, Unit};
 use criterion::Throughput;
 use criterion::measurement::ValueFormatter;
 
@@ -21,10 +22,9 @@ impl Units {
     pub(crate) fn new(name: &str, event: &Event) -> Self {
         match event.unit() {
             Unit::NANOSECONDS => Self::Nanoseconds,
-            Unit::NONE if event.is_narrowed() => {
-                Self::Named(format!("{name}{}", NamedEvent::narrowing_suffix(name)))
+            Unit::NONE => {
+                Self::Named(ShownName { name, is_narrowed: event.is_narrowed() }.to_string())
             }
-            Unit::NONE => Self::Named(name.into()),
             unit => Self::Named(unit.to_string()),
         }
     }
@@ -34,7 +34,9 @@ impl Units {
 fn scale(steps: [(f64, &'static str); 4], typical: f64, values: &mut [f64]) -> &'static str {
     let (factor, name) =
         steps.into_iter().rfind(|(factor, _)| typical >= *factor).unwrap_or(steps[0]);
-    values.iter_mut().for_each(|value| *value /= factor);
+    for value in values.iter_mut() {
+        *value /= factor;
+    }
     name
 }
 
@@ -75,7 +77,9 @@ impl ValueFormatter for Units {
             Self::Nanoseconds => (amount as f64 * 1e9, "s"),
             Self::Named(unit) => (amount as f64, unit.as_str()),
         };
-        values.iter_mut().for_each(|value| *value = amount / *value);
+        for value in values.iter_mut() {
+            *value = amount / *value;
+        }
         kept(&format!("{}{what}/{unit}", scale(PREFIXES, amount / typical, values)))
     }
 

@@ -16,14 +16,18 @@ pub fn sift_down<T, K: Ord>(heap: &mut [T], mut parent: usize, key: impl Fn(&T) 
 
 /// Puts the greatest key first.
 pub fn heapify<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
-    (0..items.len() / 2).rev().for_each(|parent| sift_down(items, parent, &key));
+    for parent in (0..items.len() / 2).rev() {
+        sift_down(items, parent, &key);
+    }
 }
 
 /// Sorts by rising key.
 pub fn heap_sort<T, K: Ord>(mut items: &mut [T], key: impl Fn(&T) -> K) {
     heapify(items, &key);
     while let Some((last, rest @ [_, ..])) = items.split_last_mut() {
-        rest.iter_mut().take(1).for_each(|greatest| core::mem::swap(greatest, last));
+        if let Some(greatest) = rest.first_mut() {
+            core::mem::swap(greatest, last);
+        }
         sift_down(rest, 0, &key);
         items = rest;
     }

@@ -45,6 +45,8 @@ pub fn poll(fds: &mut [PollFd], timeout: &mut Option<Duration>) -> Result<bool, 
     };
     *timeout = if ready == 0 { Some(Duration::ZERO) } else { timespec.map(left) };
     // A descriptor that has hung up would end every later wait at once.
-    fds.iter_mut().filter(|entry| entry.revents & !POLLIN != 0).for_each(|entry| entry.fd = -1);
+    for entry in fds.iter_mut().filter(|entry| entry.revents & !POLLIN != 0) {
+        entry.fd = -1;
+    }
     Ok(fds.iter().any(|entry| entry.revents & POLLIN != 0))
 }

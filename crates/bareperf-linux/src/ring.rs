@@ -189,8 +189,8 @@ impl Ring {
     /// The ring must be mapped, and the kernel must leave the stretch alone while it is borrowed.
     #[inline]
     unsafe fn pieces(&self, position: u64, len: u64) -> Pieces<'_> {
-        let (start, len) =
-            (position as usize & (self.data_size - 1), len.min(self.data_size as u64) as usize);
+        let start = position as usize & (self.data_size - 1);
+        let len = len.min(self.data_size as u64) as usize;
         let before_end = len.min(self.data_size - start);
         // SAFETY: the data follows the first page, and both pieces lie within it.
         unsafe {

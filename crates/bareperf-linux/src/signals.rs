@@ -52,7 +52,8 @@ pub fn undisturbed<R>(work: impl FnOnce(Mask) -> R) -> R {
 pub fn without_fatal_writes<T, E>(write: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     Mask::FAILED_WRITES.change(SIG_BLOCK, |_| {
         write().inspect_err(|_| {
-            let (raised, no_wait) = (Mask::FAILED_WRITES, [0u64; 2]);
+            let raised = Mask::FAILED_WRITES;
+            let no_wait = [0u64; 2];
             // SAFETY: the kernel reads one signal set of 8 bytes, and one `struct timespec`.
             let _ = unsafe { syscall!(rt_sigtimedwait, &raw const raised, 0, no_wait.as_ptr(), 8) };
         })

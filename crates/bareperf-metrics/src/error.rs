@@ -83,7 +83,9 @@ impl fmt::Display for MetricError {
             }
             Problem::Power => f.write_str("there is no operator `^`; for a square, write `a * a`"),
             Problem::UnknownEvent => {
-                self.event.iter().try_for_each(|why| why.fmt(f))?;
+                if let Some(why) = &self.event {
+                    why.fmt(f)?;
+                }
                 f.write_str(if at.contains('-') {
                     " (a minus sign needs a space beside it)"
                 } else {

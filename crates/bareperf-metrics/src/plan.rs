@@ -63,10 +63,9 @@ impl Plan {
             metrics.iter().map(|metric| metric.entry.needs.len()).filter(|len| *len < size).max()
         {
             size = next;
-            metrics
-                .iter()
-                .filter(|metric| metric.entry.needs.len() == size)
-                .try_for_each(|metric| planner.place(metric))?;
+            for metric in metrics.iter().filter(|metric| metric.entry.needs.len() == size) {
+                planner.place(metric)?;
+            }
         }
         let (events, positions) = planner.laid_out()?;
         Ok(Self { metrics, events, positions })

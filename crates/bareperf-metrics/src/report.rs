@@ -203,7 +203,9 @@ impl<'a, I: Iterator<Item = Figure<'a>> + Clone> Tree<I> {
         if let Some(percent) = figure.value() {
             let filled = (percent.clamp(0.0, 100.0) / 100.0 * BAR as f64 + 0.5) as usize;
             f.write_str("  ")?;
-            (0..BAR).try_for_each(|cell| f.write_char(if cell < filled { '█' } else { '·' }))?;
+            for cell in 0..BAR {
+                f.write_char(if cell < filled { '█' } else { '·' })?;
+            }
         }
         writeln!(
             f,
@@ -229,7 +231,9 @@ pub fn each_reason<'a>(
         let alike = rest.clone().take_while(|(_, other)| fingerprint(other) == mark);
         visit(&fmt::from_fn(|f| {
             write!(f, "No {}", first.full_name())?;
-            alike.clone().try_for_each(|(metric, _)| write!(f, ", {}", metric.full_name()))?;
+            for (metric, _) in alike.clone() {
+                write!(f, ", {}", metric.full_name())?;
+            }
             write!(f, ": {reason}.")
         }))?;
         for _ in alike {

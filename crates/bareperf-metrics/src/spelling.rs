@@ -78,7 +78,9 @@ impl<'a> Spelling<'a> {
         } else {
             let mut parts = text.split(':');
             this.base = parts.next()?;
-            parts.try_for_each(|suffix| this.add_suffix(suffix))?;
+            for suffix in parts {
+                this.add_suffix(suffix)?;
+            }
         }
         if let Some((_, name)) =
             INTEL_NAMES.iter().find(|(intels, _)| intels.eq_ignore_ascii_case(this.base))
@@ -90,7 +92,7 @@ impl<'a> Spelling<'a> {
         let is_plain = |text: &str| {
             text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
         };
-        let are_modifiers = this.modifiers.bytes().all(|letter| b"ukhHGIpPDe".contains(&letter));
+        let are_modifiers = bareperf_core::names::are_modifiers(this.modifiers);
         (is_plain(this.base) && this.pmu.is_none_or(is_plain) && are_modifiers).then_some(this)
     }
 

@@ -75,6 +75,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut report = Report::take()?;
     report.add_tallies(TALLIES.snapshot())?;
     report.add_history(&HISTORY)?;
-    stall.into_iter().try_for_each(|stall| report.add_stall(stall))?;
+    if let Ok(stall) = stall {
+        report.add_stall(stall)?;
+    }
     Ok(report.write_to(FdRef::STDOUT, format)?)
 }

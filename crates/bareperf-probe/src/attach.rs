@@ -8,7 +8,7 @@ use core::sync::atomic::fence;
 use bareperf_linux::{Signals, on_spare_stack};
 
 use crate::equipment::Equipment;
-use crate::setup::{SHARED, Shared, is_running};
+use crate::setup::{SHARED, Shared, is_running, running};
 use crate::store::{Attached, Hit, Keeper, Lease};
 use crate::{ProbeError, RecorderRef, Site, overhead};
 
@@ -55,7 +55,7 @@ pub(crate) fn attached_again(lease: Lease) -> Option<Attached> {
 pub(crate) fn with_room<R>(
     attach: impl FnOnce(&'static Shared) -> Result<R, ProbeError>,
 ) -> Result<R, ProbeError> {
-    let shared = SHARED.get().filter(|_| is_running()).ok_or(ProbeError::NotRunning)?;
+    let shared = running().ok_or(ProbeError::NotRunning)?;
     on_spare_stack(Signals::Wait, || attach(shared)).map_err(ProbeError::no_memory)?
 }
 

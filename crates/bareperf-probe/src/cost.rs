@@ -3,10 +3,11 @@
 use core::fmt;
 use core::time::Duration;
 
+use bareperf::__private::ShownName;
 use bareperf::{MAX_EVENTS, Status, Tid, Value};
 
 use crate::clock::{Rate, Timebase};
-use crate::report::{EventName, on_one_line};
+use crate::report::on_one_line;
 use crate::setup::SHARED;
 use crate::store::Measurement;
 use crate::{CallKind, Site};
@@ -85,7 +86,10 @@ impl fmt::Display for Cost {
         }
         let Some(shared) = SHARED.get() else { return Ok(()) };
         for (position, (event, value)) in shared.events.iter().zip(&self.events).enumerate() {
-            let name = EventName(event.name(), shared.findings.is_narrowed(position));
+            let name = ShownName {
+                name: event.name(),
+                is_narrowed: shared.findings.is_narrowed(position),
+            };
             write!(f, ", {} {value}", on_one_line(name))?;
         }
         Ok(())

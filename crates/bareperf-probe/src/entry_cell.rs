@@ -57,8 +57,9 @@ pub(crate) struct EntryCell {
 
 impl EntryCell {
     pub(crate) const fn new() -> Self {
-        let (state, time_ns, thread_and_cut) =
-            (AtomicU64::new(0), AtomicU64::new(0), AtomicU64::new(0));
+        let state = AtomicU64::new(0);
+        let time_ns = AtomicU64::new(0);
+        let thread_and_cut = AtomicU64::new(0);
         Self { state, time_ns, thread_and_cut, text: [const { AtomicU64::new(0) }; TEXT_WORDS] }
     }
 
@@ -78,10 +79,9 @@ impl EntryCell {
             self.time_ns.store(entry.time.as_nanos() as u64, Relaxed);
             self.thread_and_cut
                 .store(u64::from(entry.thread.get()) << 1 | u64::from(entry.is_cut), Relaxed);
-            self.text
-                .iter()
-                .zip(entry.text.words())
-                .for_each(|(word, text)| word.store(text, Relaxed));
+            for (word, text) in self.text.iter().zip(entry.text.words()) {
+                word.store(text, Relaxed);
+            }
             self.state.store(done, Release);
         }
     }
@@ -90,10 +90,8 @@ impl EntryCell {
     pub(crate) fn read(&self) -> Option<(u64, Entry)> {
         (0..READ_ATTEMPTS).find_map(|_| {
             let state = self.state.load(Acquire);
-            let (time, thread_and_cut) = (
-                Duration::from_nanos(self.time_ns.load(Relaxed)),
-                self.thread_and_cut.load(Relaxed),
-            );
+            let time = Duration::from_nanos(self.time_ns.load(Relaxed));
+            let thread_and_cut = self.thread_and_cut.load(Relaxed);
             let text = Text::from_words(self.text.each_ref().map(|word| word.load(Relaxed)));
             fence(Acquire);
             let entry = Entry {

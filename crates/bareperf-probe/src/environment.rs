@@ -4,7 +4,7 @@ use core::ffi::CStr;
 use core::fmt::{self, Display, Write};
 
 use bareperf::metrics::Metrics;
-use bareperf::{EventList, FdRef, MAX_EVENTS, Names};
+use bareperf::{EventList, FdRef, MAX_EVENTS, Names, Pid};
 use bareperf_linux::signals::without_fatal_writes;
 use bareperf_linux::{Signals, on_spare_stack};
 
@@ -26,21 +26,22 @@ pub(crate) fn set_up(options: Options<'_>) -> Result<(), ProbeError> {
 }
 
 fn build(mut options: Options<'_>) -> Result<&'static setup::Shared, ProbeError> {
-    let events = events_named(host::variable(EVENTS)?.trim_ascii());
+    let events = events_named(&host::variable(EVENTS)?, &ignoring(EVENTS));
     let file = ReportFile::named(host::variable(REPORT)?.trim_ascii());
     if file.as_ref().is_some_and(|file| file.format == Format::Trace) && options.shape.timeline == 0
     {
         options = options.timeline(DEFAULT_TIMELINE);
     }
     let options = events.as_ref().map_or(options, |events| options.named_events(events));
-    let with_metrics = metrics_named(host::variable(METRICS)?.trim_ascii()).map(|metrics| {
-        check_metrics(&metrics)?;
-        setup::build_with_metrics(&options, metrics)
-    });
+    let with_metrics =
+        metrics_named(&host::variable(METRICS)?, &ignoring(METRICS)).map(|metrics| {
+            check_metrics(&metrics)?;
+            setup::build_with_metrics(&options, metrics)
+        });
     let shared = match with_metrics {
         Some(Ok(shared)) => shared,
         Some(Err(why)) => {
-            complain(METRICS, format_args!("is ignored: {why}"));
+            ignoring(METRICS)(&why);
             setup::build(&options)?
         }
         None => setup::build(&options)?,
@@ -51,34 +52,49 @@ fn build(mut options: Options<'_>) -> Result<&'static setup::Shared, ProbeError>
     Ok(shared)
 }
 
-fn events_named(text: &[u8]) -> Option<EventList> {
-    if text.is_empty() {
-        return None;
-    }
-    let ignore = |why: &dyn Display| complain(EVENTS, format_args!("is ignored: {why}"));
-    let Ok(text) = str::from_utf8(text) else {
-        ignore(&"it is not UTF-8");
-        return None;
-    };
-    match Names::new().list(text) {
-        Ok(events) if events.len() <= MAX_EVENTS => return Some(events),
-        Ok(events) => {
-            ignore(&format_args!("it names {} events, and the limit is {MAX_EVENTS}", events.len()))
-        }
-        Err(why) => ignore(&why),
+/// What a variable's value means. An empty one means nothing, and a bad one is told to `refuse`.
+fn parsed<T, E: Display>(
+    text: &[u8],
+    refuse: &dyn Fn(&dyn Display),
+    parse: impl FnOnce(&str) -> Result<T, E>,
+) -> Option<T> {
+    match str::from_utf8(text.trim_ascii()).map(|text| (!text.is_empty()).then(|| parse(text))) {
+        Ok(None) => {}
+        Ok(Some(Ok(value))) => return Some(value),
+        Ok(Some(Err(why))) => refuse(&why),
+        Err(_) => refuse(&"it is not UTF-8"),
     }
     None
 }
 
-fn metrics_named(text: &[u8]) -> Option<Metrics> {
-    if text.is_empty() {
+/// The events that this value of `BAREPERF_EVENTS` names.
+pub fn events_named(text: &[u8], refuse: &dyn Fn(&dyn Display)) -> Option<EventList> {
+    #[allow(clippy::result_large_err, reason = "with no heap, the error holds its own text")]
+    let events = parsed(text, refuse, |text| Names::new().list(text))?;
+    if events.len() > MAX_EVENTS {
+        refuse(&format_args!("it names {} events, and the limit is {MAX_EVENTS}", events.len()));
         return None;
     }
-    let ignore = |why: &dyn Display| complain(METRICS, format_args!("is ignored: {why}"));
-    let text = str::from_utf8(text).map_err(|_| ignore(&"it is not UTF-8")).ok()?;
-    let metrics = text.parse::<Metrics>().map_err(|why| ignore(&why)).ok()?;
-    metrics.check_events().map_err(|why| ignore(&why)).ok()?;
+    Some(events)
+}
+
+/// The metrics that this value of `BAREPERF_METRICS` names.
+pub fn metrics_named(text: &[u8], refuse: &dyn Fn(&dyn Display)) -> Option<Metrics> {
+    let metrics = parsed(text, refuse, str::parse::<Metrics>)?;
+    if let Err(why) = metrics.check_events() {
+        refuse(&why);
+        return None;
+    }
     Some(metrics)
+}
+
+/// The path and the format that this value of `BAREPERF_REPORT` stands for in a process.
+pub fn report_named(text: &[u8], pid: Pid) -> Result<(impl AsRef<[u8]>, Format), impl Display> {
+    ReportFile::resolve(text, pid)
+}
+
+fn ignoring(variable: &CStr) -> impl Fn(&dyn Display) {
+    move |why| complain(variable, format_args!("is ignored: {why}"))
 }
 
 /// Writes one line about a variable to standard error. If that fails, there is no one to tell.

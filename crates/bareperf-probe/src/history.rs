@@ -24,8 +24,9 @@ struct Lane<const DEPTH: usize> {
 
 impl<const DEPTH: usize> Lane<DEPTH> {
     const fn new() -> Self {
-        let (owner, last_ticket, forgotten) =
-            (AtomicU64::new(!FREE), AtomicU64::new(0), AtomicU64::new(0));
+        let owner = AtomicU64::new(!FREE);
+        let last_ticket = AtomicU64::new(0);
+        let forgotten = AtomicU64::new(0);
         Self { owner, last_ticket, forgotten, cells: [const { EntryCell::new() }; DEPTH] }
     }
 
@@ -45,8 +46,9 @@ impl<const DEPTH: usize> Lane<DEPTH> {
     }
 
     fn read(&self) -> Option<ThreadHistory<DEPTH>> {
-        let (thread, forgotten, last) =
-            (self.owner()?, self.forgotten.load(Acquire), self.last_ticket.load(Acquire));
+        let thread = self.owner()?;
+        let forgotten = self.forgotten.load(Acquire);
+        let last = self.last_ticket.load(Acquire);
         let mut entries = heapless::Vec::new();
         // A cell keeps its entry of the lap before if two writes overlapped.
         let oldest = forgotten.max(last.saturating_sub(2 * DEPTH as u64));
@@ -141,7 +143,9 @@ impl<const THREADS: usize, const DEPTH: usize> History<THREADS, DEPTH> {
         };
         let entry = Entry::new(thread, text);
         let ticket = lane.last_ticket.fetch_add(1, AcqRel).wrapping_add(1);
-        lane.cell(ticket).into_iter().for_each(|cell| cell.write(ticket, &entry));
+        if let Some(cell) = lane.cell(ticket) {
+            cell.write(ticket, &entry);
+        }
         Ok(())
     }
 

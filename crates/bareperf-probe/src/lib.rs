@@ -135,6 +135,7 @@ pub mod __private {
     pub use crate::allocation::{AnySize, SizeClasses};
     pub use crate::branch::count_branch;
     pub use crate::current::current;
+    pub use crate::environment::{events_named, metrics_named, report_named};
     #[cfg(feature = "threads")]
     pub use crate::foreign::{Declaration, keep_clear_of_the_host, on_first_use};
     #[cfg(feature = "threads")]

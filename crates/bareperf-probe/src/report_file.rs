@@ -4,7 +4,7 @@ use core::ffi::CStr;
 use core::fmt::{self, Display, Write};
 use core::sync::atomic::Ordering::Relaxed;
 
-use bareperf::FdRef;
+use bareperf::{FdRef, Pid};
 use bareperf_linux::process::{current_pid, working_directory};
 use bareperf_linux::signals::without_fatal_writes;
 use bareperf_linux::{Errno, Fd, ProcessToken, Signals, on_spare_stack};
@@ -80,6 +80,14 @@ impl ReportFile {
         }
         append(&mut path, &[0])?;
         Ok(path)
+    }
+
+    /// The path that a process with this id would write to, with its NUL, or what is wrong with the name.
+    pub(crate) fn resolve(
+        pattern: &[u8],
+        pid: Pid,
+    ) -> Result<(Path, Format), impl Display + use<>> {
+        Self::new(pattern).and_then(|file| Ok((file.path(pid.get())?, file.format)))
     }
 
     pub(crate) fn write_at_exit(self) {

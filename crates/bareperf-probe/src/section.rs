@@ -23,7 +23,8 @@ pub(crate) fn sites() -> &'static [Site] {
     if !crate::gate::ENABLED {
         return &[];
     }
-    let (start, stop) = (&raw const __start_bareperf_sites_v2, &raw const __stop_bareperf_sites_v2);
+    let start = &raw const __start_bareperf_sites_v2;
+    let stop = &raw const __stop_bareperf_sites_v2;
     // SAFETY: the section holds only the macros' statics. Each is a site or an array of them, so
     // there is no padding between them.
     unsafe { core::slice::from_raw_parts(start, (stop.addr() - start.addr()) / size_of::<Site>()) }

@@ -76,6 +76,13 @@ pub(crate) fn is_running() -> bool {
     ENABLED && STAGE.load(Relaxed) == Stage::Running as u8
 }
 
+/// What the probes share, while they run.
+#[inline(always)]
+pub(crate) fn running() -> Option<&'static Shared> {
+    let shared = SHARED.get()?;
+    is_running().then_some(shared)
+}
+
 /// Chooses the events, and starts the probes. With no events they measure time alone.
 ///
 /// It opens nothing: each thread does that when it attaches. [`Probes::options`] offers more.

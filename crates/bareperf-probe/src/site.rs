@@ -67,7 +67,8 @@ impl Site {
 
     /// A site of this crate's own.
     pub(crate) const fn built_in(label: &'static str) -> Self {
-        let (kind, function) = (SiteKind::Scope, Function::None);
+        let kind = SiteKind::Scope;
+        let function = Function::None;
         Self { id: IdCell::new(), line: 0, kind, function, file: "", label: Some(label), key: None }
     }
 

@@ -11,7 +11,7 @@ use crate::{ProbeError, Tally, TallySnapshot};
 /// while the words are theirs, so the place ends up with one whole name, the same name always finds
 /// the same place, and no thread waits for another.
 #[derive(Debug)]
-struct Place {
+struct NamedTally {
     name: [AtomicU64; NAME_WORDS],
     tally: Tally,
 }
@@ -35,15 +35,16 @@ static INERT: Tally = Tally::new();
 /// # Ok::<(), bareperf_probe::ProbeError>(())
 /// ```
 #[derive(Debug)]
-pub struct Tallies<const N: usize>(Gate<[Place; N]>);
+pub struct Tallies<const N: usize>(Gate<[NamedTally; N]>);
 
 impl<const N: usize> Tallies<N> {
     /// An empty registry.
     #[must_use]
     pub const fn new() -> Self {
         Self(Gate::new(
-            [const { Place { name: [const { AtomicU64::new(0) }; NAME_WORDS], tally: Tally::new() } };
-                N],
+            [const {
+                NamedTally { name: [const { AtomicU64::new(0) }; NAME_WORDS], tally: Tally::new() }
+            }; N],
         ))
     }
 
@@ -111,7 +112,7 @@ impl<const N: usize> Tallies<N> {
         if is_cut || name.is_empty() || name.bytes().any(|byte| byte == 0) {
             return Err(ProbeError::BadName);
         }
-        let claim = |place: &Place| {
+        let claim = |place: &NamedTally| {
             place.name.iter().zip(text.words()).try_fold(false, |_, (word, wanted)| {
                 let known = word.load(Acquire);
                 if known == 0 {

@@ -25,8 +25,9 @@ pub struct Tally(Gate<State>);
 
 impl Tally {
     pub(crate) const fn new() -> Self {
-        let (increments, decrements, since_ns) =
-            (AtomicU64::new(0), AtomicU64::new(0), AtomicU64::new(0));
+        let increments = AtomicU64::new(0);
+        let decrements = AtomicU64::new(0);
+        let since_ns = AtomicU64::new(0);
         Self(Gate::new(State {
             increments,
             decrements,
@@ -76,11 +77,13 @@ impl Tally {
     }
 
     pub(crate) fn snapshot(&self, name: Text<NAME_WORDS>, reset: bool) -> Option<TallySnapshot> {
-        let (state, now) = (self.0.open()?, now_ns());
+        let state = self.0.open()?;
+        let now = now_ns();
         let take = |word: &AtomicU64, next: u64| {
             if reset { word.swap(next, Relaxed) } else { word.load(Relaxed) }
         };
-        let (increments, decrements) = (take(&state.increments, 0), take(&state.decrements, 0));
+        let increments = take(&state.increments, 0);
+        let decrements = take(&state.decrements, 0);
         let elapsed = Duration::from_nanos(now.saturating_sub(take(&state.since_ns, now)));
         let peak = if reset { state.peak.swap(i64::MIN, SeqCst) } else { state.peak.load(SeqCst) };
         let level = state.level.load(SeqCst);

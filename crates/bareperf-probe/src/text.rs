@@ -49,7 +49,9 @@ impl Write for Filler<'_> {
         let len =
             (0..=text.len().min(free.len())).rfind(|len| text.is_char_boundary(*len)).unwrap_or(0);
         let (filled, rest) = free.split_at_mut_checked(len).ok_or(fmt::Error)?;
-        filled.iter_mut().zip(text.bytes()).for_each(|(slot, byte)| *slot = byte);
+        for (slot, byte) in filled.iter_mut().zip(text.bytes()) {
+            *slot = byte;
+        }
         if len < text.len() {
             return Err(fmt::Error);
         }

@@ -70,7 +70,8 @@ impl Watchdog {
     /// A watchdog with this timeout.
     #[must_use]
     pub const fn with_timeout(timeout: Duration) -> Self {
-        let (last_ticket, reported_ticket) = (AtomicU64::new(0), AtomicU64::new(0));
+        let last_ticket = AtomicU64::new(0);
+        let reported_ticket = AtomicU64::new(0);
         Self(Gate::new(State {
             timeout,
             status: EntryCell::new(),
@@ -104,7 +105,9 @@ impl Watchdog {
 
     /// Ends all reports, for good. A second call does nothing.
     pub fn shut_down(&self) {
-        self.0.open().into_iter().for_each(|state| state.is_shut_down.store(true, Relaxed));
+        if let Some(state) = self.0.open() {
+            state.is_shut_down.store(true, Relaxed);
+        }
     }
 
     /// How long a poller may sleep and miss nothing. `None` after shut-down.

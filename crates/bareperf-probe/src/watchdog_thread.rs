@@ -34,7 +34,9 @@ impl WatchdogThread {
             while let Some(sleep) = watchdog.time_to_next_poll(now())
                 && stop.recv_timeout(sleep.max(SHORTEST_SLEEP)) == Err(RecvTimeoutError::Timeout)
             {
-                watchdog.poll(now()).into_iter().for_each(&mut report);
+                if let Some(stall) = watchdog.poll(now()) {
+                    report(stall);
+                }
             }
         };
         Ok(Self(Some((keep_going, thread::Builder::new().name("watchdog".into()).spawn(watch)?))))

@@ -22,7 +22,9 @@ fn sort_numbers() {
 #[inline(never)]
 fn count_remainders() {
     let mut counts = BTreeMap::<u64, u32>::new();
-    numbers(3_000_000).for_each(|number| *counts.entry(number % 50_000).or_default() += 1);
+    for number in numbers(3_000_000) {
+        *counts.entry(number % 50_000).or_default() += 1;
+    }
     black_box(counts);
 }
 

@@ -21,9 +21,4 @@ pub enum CallGraph {
     /// each program and library. This gives whole stacks for programs as they ship. The `perf.data`
     /// file gets the finished stacks, and so stays small.
     Unwound,
-    /// The same, but the file gets the copies, as with `perf record --call-graph dwarf`.
-    Dwarf {
-        /// How much each sample copies: a multiple of 8, up to 65,528. perf's default is 8,192.
-        stack_bytes: u32,
-    },
 }

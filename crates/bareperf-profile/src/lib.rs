@@ -13,7 +13,9 @@
 //! for function in profile.functions().iter().take(5) {
 //!     println!("{:5.1}% {}", 100.0 * function.share, function.name);
 //! }
-//! profile.warnings().iter().for_each(|warning| eprintln!("{warning}"));
+//! for warning in profile.warnings() {
+//!     eprintln!("{warning}");
+//! }
 //! profile.write_folded(std::io::stdout())?;
 //! # std::fs::remove_dir_all(directory)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -31,6 +33,7 @@ mod call_graph;
 mod code;
 mod elf;
 mod error;
+mod named_stacks;
 mod options;
 mod perf_data;
 mod procfs;

@@ -17,6 +17,8 @@ pub struct ProfileOptions {
     pub(crate) rate: Option<Rate>,
     stacks: bool,
     call_graph: CallGraph,
+    pub(crate) stack_bytes: Option<u32>,
+    keeps_stack_copies: bool,
     pub(crate) clock: Clock,
     pub(crate) ring_bytes: Option<usize>,
     pub(crate) perf_data: Option<PathBuf>,
@@ -29,6 +31,8 @@ impl Default for ProfileOptions {
             rate: None,
             stacks: true,
             call_graph: CallGraph::default(),
+            stack_bytes: None,
+            keeps_stack_copies: false,
             clock: Clock::default(),
             ring_bytes: None,
             perf_data: None,
@@ -67,10 +71,24 @@ impl ProfileOptions {
         self
     }
 
-    /// Records each sample's callers, and finds them in this way.
+    /// How to find those callers.
     pub fn call_graph(mut self, call_graph: CallGraph) -> Self {
         self.call_graph = call_graph;
-        self.stacks(true)
+        self
+    }
+
+    /// How much of the stack each sample copies for [unwinding](CallGraph::Unwound), up to 65,528
+    /// bytes. By default that follows from the rate and the ring's size, and is from 8 to 63 KiB.
+    pub fn stack_bytes(mut self, bytes: u32) -> Self {
+        self.stack_bytes = Some(bytes.checked_next_multiple_of(8).unwrap_or(bytes));
+        self
+    }
+
+    /// Writes those copies to the file in place of the finished stacks, as perf does.
+    #[doc(hidden)]
+    pub fn keep_stack_copies(mut self) -> Self {
+        self.keeps_stack_copies = true;
+        self
     }
 
     /// The size of each CPU's ring; see [`bareperf::Sampling::ring_bytes`]. A larger one loses fewer
@@ -113,8 +131,7 @@ impl ProfileOptions {
 
     /// If so, the file needs the mappings of data too, among which perf finds the unwind tables.
     pub(crate) fn perf_will_unwind(&self) -> bool {
-        self.perf_data.is_some()
-            && matches!(self.chosen_call_graph(), Some(CallGraph::Dwarf { .. }))
+        self.keeps_stack_copies && self.chosen_call_graph() == Some(CallGraph::Unwound)
     }
 
     /// `None` for no stacks.

@@ -5,8 +5,8 @@ use std::io::{self, BufWriter, Write};
 use bareperf::Event;
 
 use crate::Warning;
+use crate::named_stacks::NamedStacks;
 use crate::stacks::Weight;
-use crate::summary::NamedStacks;
 
 /// Where the samples fell. Each weighs as many events as it stands for, as in `perf report`.
 #[derive(Clone, Debug)]

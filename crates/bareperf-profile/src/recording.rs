@@ -4,8 +4,9 @@ use std::io;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use bareperf::__private::ShownName;
 use bareperf::record::{Body, Record, Sample};
-use bareperf::{Cpu, DecodeError, Event, NamedEvent, Pid, Tid, Wake, current_tid};
+use bareperf::{Cpu, DecodeError, Event, Pid, Tid, Wake, current_tid};
 
 use crate::code::{Code, Knowledge, Mapping, Modules, Runtimes};
 use crate::perf_data::{PerfData, synthetic};
@@ -66,13 +67,11 @@ impl Sampled {
     fn new(rings: &Rings, position: usize, call_graph: Option<CallGraph>) -> Self {
         let stream = Stream::Samples(position);
         let event = rings.first(stream).event();
-        let mut name = rings.events()[position].name().to_owned();
-        if event.is_narrowed() {
-            name += NamedEvent::narrowing_suffix(&name);
-        }
+        let name =
+            ShownName { name: rings.events()[position].name(), is_narrowed: event.is_narrowed() };
         Self {
             event,
-            name,
+            name: name.to_string(),
             call_graph,
             stack_bytes: rings.first(stream).attr().sample_stack_user,
             may_miss_threads: rings.samplers(stream).any(|sampler| sampler.may_miss_threads()),
@@ -95,7 +94,8 @@ impl Recording {
         let mut file = None;
         if let Some(path) = &options.perf_data {
             let names = events.iter().map(|event| event.name.clone());
-            file = Some(PerfData::create(path, &rings, names, call_graph, subject)?);
+            file =
+                Some(PerfData::create(path, &rings, names, options.perf_will_unwind(), subject)?);
         }
         let mut sink = Sink {
             file,

@@ -237,8 +237,9 @@ fn sampling(options: &ProfileOptions, event: &NamedEvent, ring_bytes: usize) -> 
     let sampling = Sampling::at(rate).fields(fields).clock(options.clock).ring_bytes(ring_bytes);
     let stack_bytes = match options.chosen_call_graph() {
         None | Some(CallGraph::FramePointers) => return sampling,
-        Some(CallGraph::Dwarf { stack_bytes }) => stack_bytes,
-        Some(CallGraph::Unwound) => stack_bytes_for(rate, ring_bytes),
+        Some(CallGraph::Unwound) => {
+            options.stack_bytes.unwrap_or_else(|| stack_bytes_for(rate, ring_bytes))
+        }
     };
     sampling
         .user_registers(SAMPLED_REGISTERS)

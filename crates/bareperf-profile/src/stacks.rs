@@ -8,33 +8,10 @@
 use std::collections::HashMap;
 use std::ops::AddAssign;
 
-use crate::code::{ModuleId, RuntimeId};
+use crate::code::Location;
 
 /// The most for which a hash table of 2^20 places need not grow. With it, they take about 70 MB.
 const MAX_NODES: usize = (1 << 20) / 8 * 7;
-
-/// A place in code, the same in every process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Location {
-    Kernel(u64),
-    /// An offset in a file.
-    User(ModuleId, u64),
-    /// An address in one process's own code.
-    Generated(RuntimeId, u64),
-    Unknown,
-    /// In place of the outermost frames, where those are missing.
-    Cut(Cut),
-    /// In place of the innermost frames, where those were dropped to save memory.
-    Rare,
-}
-
-/// Why a stack ends early.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Cut {
-    CopyTooSmall,
-    NoTable,
-    Other,
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Weight {

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-const UNWIND: &str = "unwind them with `--call-graph dwarf` or `CallGraph::Unwound`";
+const UNWIND: &str =
+    "unwind them, as `--flamegraph`, `--call-graph dwarf` and `CallGraph::Unwound` do";
 
 /// A way in which a [`Profile`](crate::Profile) is less than whole. Its message has the cure.
 #[derive(Clone, Debug, PartialEq)]
@@ -78,8 +79,14 @@ pub enum Warning {
     NoUnwindTable {
         /// Their share of the samples, from 0 to 1.
         share: f64,
-        /// The module in which most of them end.
+        /// The module in which most of them end, which for generated code is `anon`.
         module: String,
+    },
+    /// Over 1% of the stacks could not be copied or followed past some point, and are marked as truncated.
+    #[non_exhaustive]
+    UnreadableStacks {
+        /// Their share of the samples, from 0 to 1.
+        share: f64,
     },
     /// There were too many different stacks to keep, so the rarest end in `[rare calls]`.
     #[non_exhaustive]
@@ -129,7 +136,7 @@ impl fmt::Display for Warning {
                 "{:.0}% of the stacks are [truncated] after {stack_bytes} bytes; {}",
                 100.0 * share,
                 if *stack_bytes < 60_000 {
-                    "copy more with `--call-graph dwarf,65528`"
+                    "copy more with `--call-graph dwarf,65528` or `stack_bytes`, into a ring of some megabytes"
                 } else {
                     "the kernel copies no more, so only frame pointers in all the code can reach farther"
                 }
@@ -143,6 +150,12 @@ impl fmt::Display for Warning {
                 } else {
                     "build it with `-fasynchronous-unwind-tables`, or give its assembly .cfi directives"
                 }
+            ),
+            Self::UnreadableStacks { share } => write!(
+                f,
+                "{:.0}% of the stacks are [truncated] where they could not be read, as at an untouched page of a large \
+                 buffer or on a signal's own stack; frame pointers in all the code get past a buffer",
+                100.0 * share
             ),
             Self::RareCalls { share } => write!(
                 f,

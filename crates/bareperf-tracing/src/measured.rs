@@ -53,7 +53,7 @@ impl Measured {
         let mut task = self.task();
         self.version.fetch_add(1, Relaxed);
         task.complete();
-        task.site().filter(|_| wants_cost).map(|site| (site, task.cost()))
+        if wants_cost { task.site().map(|site| (site, task.cost())) } else { None }
     }
 }
 

@@ -61,8 +61,8 @@ pub(crate) fn arm_terms(entry: &Entry) -> Result<(String, u64), String> {
 /// The terms of an entry in Intel's or the kernel's format, or why it has none.
 pub(crate) fn terms(name: &str, entry: &Entry) -> Result<(String, u64), String> {
     let or_zero = |field: &str| number(entry, field).map(Option::unwrap_or_default);
-    let (code, umask) =
-        (number(entry, "EventCode")?, or_zero("UMask")? | or_zero("UMaskExt")? << 8);
+    let code = number(entry, "EventCode")?;
+    let umask = or_zero("UMask")? | or_zero("UMaskExt")? << 8;
     let is_fixed = text(entry, "Counter").is_some_and(|counter| counter.starts_with("Fixed"));
     if let Some((_, terms)) =
         FIXED.iter().find(|(fixed, _)| *fixed == name && (is_fixed || code.unwrap_or(0) == 0))

@@ -4,18 +4,20 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::{Table, TableError};
+use crate::TableError;
+
+pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
 
 /// UTF-8, or whatever a byte order mark says.
 #[doc(hidden)]
 pub fn read_text(path: &Path) -> Result<String, TableError> {
     let mut bytes = Vec::new();
-    let read = File::open(path)
-        .and_then(|file| file.take(Table::MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|why| TableError::new(path, why))? as u64 > Table::MAX_FILE_BYTES {
+    let read =
+        File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|why| TableError::new(path, why))? as u64 > MAX_FILE_BYTES {
         return Err(TableError::new(
             path,
-            format_args!("it is larger than the limit of {} MiB", Table::MAX_FILE_BYTES >> 20),
+            format_args!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20),
         ));
     }
     // Only descriptions have characters beyond ASCII, so a stray byte there does no harm.

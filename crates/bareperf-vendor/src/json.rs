@@ -9,13 +9,13 @@ use std::path::Path;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+use crate::TableError;
 use crate::definition::Entry;
-use crate::file::read_text;
-use crate::{Table, TableError};
+use crate::file::{MAX_FILE_BYTES, read_text};
 
 const MAX_ENTRY_BYTES: usize = 1 << 20;
 const MAX_ENTRIES: usize = 500_000;
-const MAX_TOTAL_BYTES: usize = 4 * Table::MAX_FILE_BYTES as usize;
+const MAX_TOTAL_BYTES: usize = 4 * MAX_FILE_BYTES as usize;
 
 /// The outermost level of some JSON, with what lies inside it still as text.
 pub(crate) enum Outline<'a> {

@@ -35,6 +35,7 @@ mod overlay;
 mod standard;
 mod table;
 mod telemetry;
+mod term_formats;
 
 pub use cpu_id::CpuId;
 pub use error::{CpuIdError, TableError, TermsError};

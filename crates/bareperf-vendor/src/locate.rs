@@ -115,7 +115,8 @@ fn mappings(map: &Path) -> Result<Vec<Mapping>, TableError> {
         .flexible(true)
         .comment(Some(b'#'))
         .trim(csv::Trim::All);
-    let (mut mappings, mut columns) = (Vec::new(), COLUMNS.map(|(_, position)| Some(position)));
+    let mut mappings = Vec::new();
+    let mut columns = COLUMNS.map(|(_, position)| Some(position));
     for record in reader.from_reader(text.as_bytes()).records() {
         let record = record.map_err(|why| TableError::new(map, why))?;
         let letters = |text: &str| text.to_ascii_lowercase().replace([' ', '-', '_'], "");

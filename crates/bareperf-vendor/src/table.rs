@@ -8,9 +8,9 @@ use serde_json::value::RawValue;
 use crate::definition::{self, text};
 use crate::json::{Outline, Reader};
 use crate::locate::{self, Contents, Source};
-use crate::overlay::X86_FORMATS;
 use crate::standard::{Standard, with_standard_fields};
 use crate::telemetry::Product;
+use crate::term_formats::X86_FORMATS;
 use crate::{CpuId, TableError, TermsError};
 
 pub(crate) const HYBRID_PMUS: [&str; 3] = ["cpu_core", "cpu_atom", "cpu_lowpower"];
@@ -73,7 +73,7 @@ pub struct Table {
 
 impl Table {
     /// The most bytes in one file.
-    pub const MAX_FILE_BYTES: u64 = 64 << 20;
+    pub const MAX_FILE_BYTES: u64 = crate::file::MAX_FILE_BYTES;
 
     /// Loads a file, or from a folder the files for `cpu`.
     ///

@@ -157,7 +157,8 @@ impl<S: Shape> Group<S> {
     }
 
     fn move_to(&mut self, to: &Event) -> Result<(), Error> {
-        let (place, mut attr) = (to.attr(), self.leader.attr);
+        let place = to.attr();
+        let mut attr = self.leader.attr;
         if !self.leader.is_from(PmuType::BREAKPOINT) || place.type_ != attr.type_ {
             return Err(self.misuse(Misuse::NotBreakpoint));
         }
@@ -176,7 +177,9 @@ impl<S: Shape> Group<S> {
         };
         self.change(modify, |errno| (errno == Errno::EINVAL).then_some(Cause::BadBreakpoint))?;
         self.leader.attr = attr;
-        self.events.as_mut().iter_mut().take(1).for_each(|event| *event = event.moved_to(to));
+        if let Some(event) = self.events.as_mut().first_mut() {
+            *event = event.moved_to(to);
+        }
         Ok(())
     }
 

@@ -96,6 +96,8 @@ pub use thread::{
 /// For the harness and the command.
 #[doc(hidden)]
 pub mod __private {
+    pub use bareperf_core::names::{ShownName, modifiers_of};
+
     pub use crate::comparison::{Median, Percent};
     pub use crate::session::plan_for_this_machine;
     pub use crate::thread::Shuffler;

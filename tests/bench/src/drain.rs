@@ -74,12 +74,11 @@ unsafe fn bare<const CHAINS: bool>(page: *const u64, data: *const u64) -> (u64, 
     const WORDS: usize = RING_BYTES / 8;
     // SAFETY: the caller's promise.
     unsafe {
-        let (head, mut at) = (
-            page.add(128).read_volatile() as usize / 8,
-            page.add(129).read_volatile() as usize / 8,
-        );
+        let head = page.add(128).read_volatile() as usize / 8;
+        let mut at = page.add(129).read_volatile() as usize / 8;
         let word = |index: usize| *data.add(index % WORDS);
-        let (mut sum, mut samples) = (0u64, 0);
+        let mut sum = 0u64;
+        let mut samples = 0;
         while at < head {
             let header = word(at);
             if header as u32 == 9 {
@@ -119,8 +118,9 @@ impl Ring {
         unsafe {
             let [head, tail] =
                 [128, 129].map(|word| self.page.add(word).read_volatile() as usize / 8);
-            (tail..head)
-                .for_each(|word| _ = self.data.add(word % (RING_BYTES / 8)).read_volatile());
+            for word in tail..head {
+                _ = self.data.add(word % (RING_BYTES / 8)).read_volatile();
+            }
         }
     }
 }
@@ -164,7 +164,8 @@ pub(crate) fn ours(chains: bool, drain: Drain) -> Result<Contender, Error> {
 pub(crate) fn floor<const CHAINS: bool>() -> Result<Contender, Error> {
     let mut sampler = open(CHAINS)?;
     // Every contender is warmed through another mapping than it reads, so all find the TLB equally cold.
-    let (ring, for_warming) = (ring_of(&sampler), ring_of(&sampler));
+    let ring = ring_of(&sampler);
+    let for_warming = ring_of(&sampler);
     Ok(Contender::new(Role::Floor, move |stopwatch| {
         fill(&sampler, &for_warming);
         let mut drained = (0, 0);

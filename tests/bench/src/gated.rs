@@ -39,7 +39,8 @@ fn main() {
             ("drain", FIELDS, &[1, 2, 3][..]),
             ("drain-callchain", FIELDS | SampleFields::CALLCHAIN, &[1, 2, 3, 4, 5, 6, 7, 8]),
         ] {
-            let (ring, layouts) = (ring_of(body), layout_of(fields));
+            let ring = ring_of(body);
+            let layouts = layout_of(fields);
             suite
                 .bench(name)
                 .elements(SAMPLES)

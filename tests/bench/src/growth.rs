@@ -51,7 +51,8 @@ fn peak_kib() -> Result<u64> {
 }
 
 fn cost<T>(work: impl FnOnce() -> Result<T>) -> Result<Cost> {
-    let (before, began) = (peak_kib()?, cpu_time());
+    let before = peak_kib()?;
+    let began = cpu_time();
     let _kept = black_box(work()?);
     Ok(Cost { time: cpu_time() - began, kib: peak_kib()?.saturating_sub(before) })
 }
@@ -88,8 +89,8 @@ fn table(events: usize) -> Result<Cost> {
         os::temporary_files(&[("table.json", &format!("[{text}]")), ("pmus/software/type", "1")]);
     let pmus = folder.path().join("pmus").display().to_string();
     cost(|| {
-        let (table, machine) =
-            (Table::load(folder.path().join("table.json"), None)?, Sysfs::with_pmus(&pmus));
+        let table = Table::load(folder.path().join("table.json"), None)?;
+        let machine = Sysfs::with_pmus(&pmus);
         Ok(Names::in_tree(&table.over(&machine)?).event("e7")?)
     })
 }
@@ -98,7 +99,9 @@ fn ring(samples: usize) -> Result<Cost> {
     let sampling = Sampling::period(1).fields(SampleFields::IP).ring_bytes(32 * samples);
     let mut sampler = Sampler::open(FAULTS, ME, &sampling)?;
     sampler.start()?;
-    (0..samples / 1024).for_each(|_| touch_pages(1024));
+    for _ in 0..samples / 1024 {
+        touch_pages(1024);
+    }
     sampler.stop()?;
     cost(|| {
         Ok((&mut sampler.drain()?)
@@ -119,12 +122,15 @@ fn threads(threads: usize) -> Result<Cost> {
     bareperf_probe::set_up(&[])?;
     let (stay, (tell, told)) = (RwLock::new(()), mpsc::channel());
     let attach = || {
-        let (began, recorder) = (cpu_time(), Recorder::attach());
+        let began = cpu_time();
+        let recorder = Recorder::attach();
         let _ = tell.send(recorder.as_ref().map(|_| cpu_time() - began).map_err(|error| *error));
         drop(stay.read());
     };
     thread::scope(|scope| {
-        let (_held, before, mut time) = (stay.write(), peak_kib()?, Duration::ZERO);
+        let _held = stay.write();
+        let before = peak_kib()?;
+        let mut time = Duration::ZERO;
         for _ in 0..threads {
             scope.spawn(attach);
             time += told.recv()??;

@@ -98,9 +98,9 @@ pub(crate) fn run(peers: &dyn Peers) {
         step("scope2-hybrid", Role::Ours, subjects::empty_scope, &Some(recorder.handle()));
         Ok(())
     });
-    [group::<2>, group::<3>, group::<4>, group::<5>, group::<6>]
-        .into_iter()
-        .for_each(|measure| measure());
+    for measure in [group::<2>, group::<3>, group::<4>, group::<5>, group::<6>] {
+        measure();
+    }
     on_fresh_machine(false, || {
         let two = in_user_space(Event::CYCLES)?;
         step("region2-registers", Role::Ours, subjects::empty_register_region, &two);

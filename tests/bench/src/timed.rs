@@ -158,8 +158,9 @@ pub(crate) fn run_on_the_pmu(peers: &dyn Peers) -> Result {
             return Ok(());
         }
     };
-    let (one, page, counter) =
-        (in_user_space(Event::CYCLES.user())?, Page::open(0), running(Event::CYCLES.user())?);
+    let one = in_user_space(Event::CYCLES.user())?;
+    let page = Page::open(0);
+    let counter = running(Event::CYCLES.user())?;
     let mut contenders = vec![
         Contender::calling(Role::Ours, move || subjects::read(&one)),
         Contender::calling(Role::Floor, move || floors::read(page.start())),

@@ -33,7 +33,9 @@ impl Contender {
 
 /// Calls it many times, and returns how many.
 pub fn repeat<R>(mut call: impl FnMut() -> R) -> u64 {
-    (0..CALLS).for_each(|_| _ = black_box(call()));
+    for _ in 0..CALLS {
+        _ = black_box(call());
+    }
     CALLS
 }
 
@@ -66,7 +68,9 @@ pub(crate) fn race_by(
         for (Contender { role, round }, costs) in contenders.iter_mut().zip(&mut costs) {
             let mut run = || {
                 round(&mut |work| {
-                    let (begin, things, end) = (clock(), work(), clock());
+                    let begin = clock();
+                    let things = work();
+                    let end = clock();
                     costs.push((end - begin) as f64 / things as f64);
                 })
             };

@@ -39,6 +39,8 @@ pub fn run_if_asked() -> Option<ExitCode> {
         }
         "run-20m-instructions" => run_instructions(20_000_000),
         "spin-100ms" => spin_ms(100),
+        "child-spins-300ms" => os::in_child(|| spin_ms(300)),
+        "stop" => os::stop(),
         "exec" => exec_the_other_arguments(),
         "exec-on-a-line" => {
             std::io::stdin().read_line(&mut String::new()).unwrap();

@@ -111,3 +111,14 @@ fn sysfs() {
 fn tables() {
     holds_near_seeds(vendor_tables, "vendor_tables");
 }
+
+#[test]
+fn stored_figures() {
+    holds_near_seeds(baselines, "baselines");
+    holds_near_seeds(saved_counts, "saved_counts");
+}
+
+#[test]
+fn variables() {
+    holds_near_seeds(environment, "environment");
+}

@@ -21,6 +21,7 @@ pub fn touch_pages(pages: u64) {
     with_fresh_pages(pages, |page| unsafe { page.write_volatile(1) });
 }
 
+/// Calls `touch` on each of this many pages that have never been touched.
 #[inline(always)]
 pub fn with_fresh_pages(pages: u64, touch: impl FnMut(*mut u8)) {
     let len = pages as usize * page_size();
@@ -88,7 +89,9 @@ pub fn run_until(is_done: impl Fn() -> bool) {
 
 /// Makes the `getppid` system call, which nothing else does.
 pub fn ask_for_the_parent(times: u64) {
-    (0..times).for_each(|_| _ = std::os::unix::process::parent_id());
+    for _ in 0..times {
+        _ = std::os::unix::process::parent_id();
+    }
 }
 
 /// The kernel's function for that call.
@@ -152,6 +155,8 @@ impl Watched {
     /// Writes it `times` times.
     #[inline(never)]
     pub fn write(&self, times: u64) {
-        (0..times).for_each(|value| std::hint::black_box(&self.0.0).store(value, Relaxed));
+        for value in 0..times {
+            std::hint::black_box(&self.0.0).store(value, Relaxed);
+        }
     }
 }

@@ -11,7 +11,8 @@ const UNSTABLE_TRAITS: [&str; 2] = ["StructuralPartialEq for", "TrivialClone for
 
 /// A line for each declaration, method, trait implementation and associated type, after its item's path.
 pub fn items(pages: &Path) -> Result<BTreeSet<String>> {
-    let (all, mut lines) = (fs::read_to_string(pages.join("all.html"))?, BTreeSet::new());
+    let all = fs::read_to_string(pages.join("all.html"))?;
+    let mut lines = BTreeSet::new();
     for link in between(&all, "<li><a href=\"", "</a>").filter(|link| !link.starts_with('#')) {
         let (file, path) = link.split_once("\">").context("a link")?;
         let page = fs::read_to_string(pages.join(file))?;

@@ -12,7 +12,9 @@ pub fn broken(released: &str, now: &str) -> Vec<String> {
 /// A declaration that can safely grow promises each member apart. Any other is one promise.
 fn promises(line: &str) -> Vec<String> {
     let line = &returning_self(line);
-    if let Some((feature, _)) = line.split_once(" = ").filter(|_| line.starts_with("[features]")) {
+    if let Some((feature, _)) = line.split_once(" = ")
+        && line.starts_with("[features]")
+    {
         return vec![feature.to_owned()];
     }
     let Some((head, body)) = line.strip_suffix(" }").and_then(|line| line.split_once(" { ")) else {

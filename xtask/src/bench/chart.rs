@@ -8,7 +8,8 @@ const BARS: u32 = 480;
 const LINE: u32 = 19;
 
 pub fn draw(figures: &Figures) -> String {
-    let (mut shapes, mut y) = (String::new(), 6);
+    let mut shapes = String::new();
+    let mut y = 6;
     for (row, figure) in ROWS.iter().filter_map(|row| Some((row, figures.get(row.name)?))) {
         let Some((_, longest)) = figure.peers.last() else { continue };
         let unit = match row.name.rsplit_once('-') {

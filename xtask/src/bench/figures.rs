@@ -47,7 +47,8 @@ pub fn reconcile(counted: &str, stepped: &str) -> anyhow::Result<String> {
 
 impl Figures {
     pub fn parse(lines: &str) -> Self {
-        let (mut entries, mut remarks) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut remarks = Vec::new();
         for line in lines.lines().filter(|line| !line.is_empty()) {
             match line.split('\t').collect::<Vec<&str>>()[..] {
                 [row, whose, unit, value] => {

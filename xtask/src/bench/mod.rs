@@ -124,7 +124,9 @@ pub fn run(options: &Options) -> Result<()> {
         println!("{}\n", this_machine()?);
         print!("{}", figures.table());
     }
-    options.chart.iter().try_for_each(|path| std::fs::write(path, chart::draw(&figures)))?;
+    if let Some(path) = &options.chart {
+        std::fs::write(path, chart::draw(&figures))?;
+    }
     Ok(())
 }
 

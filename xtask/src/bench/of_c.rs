@@ -25,7 +25,8 @@ pub fn instructions(arch: Arch) -> Result<PathBuf> {
 /// The processes take turns, so that a change in the machine's speed falls on both alike.
 pub fn malloc_time() -> Result<String> {
     let installed = Installed::temporarily(Arch::HOST)?;
-    let (program, empty) = (installed.path("malloc_time"), installed.path("empty.so"));
+    let program = installed.path("malloc_time");
+    let empty = installed.path("empty.so");
     installed.compiler()?.arg(source("malloc_time.c")).arg("-o").arg(&program).read()?;
     installed
         .compiler()?

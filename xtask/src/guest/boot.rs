@@ -58,8 +58,8 @@ impl Boot {
         }
         let plan = plan.after(setup);
         let directory = cache("guests")?;
-        let (image, log) =
-            (directory.join(format!("{name}.cpio")), directory.join(format!("{name}.log")));
+        let image = directory.join(format!("{name}.cpio"));
+        let log = directory.join(format!("{name}.log"));
         plan.write_image(&image)?;
         let console = self.command().arg("-initrd").arg(&image).transcript(TIME_LIMIT)?;
         std::fs::write(&log, &console.text)?;

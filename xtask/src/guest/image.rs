@@ -72,7 +72,9 @@ impl Plan {
         };
         let directories: BTreeSet<&Path> =
             self.files.keys().flat_map(|file| file.ancestors().skip(1)).collect();
-        directories.into_iter().skip(1).try_for_each(|directory| add(directory, DIRECTORY, &[]))?;
+        for directory in directories.into_iter().skip(1) {
+            add(directory, DIRECTORY, &[])?;
+        }
         for (inside, source) in &self.files {
             add(
                 inside,

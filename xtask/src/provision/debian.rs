@@ -46,7 +46,8 @@ pub fn kernel(kernel: Kernel, arch: Arch) -> Result<PathBuf> {
     let package = format!("linux-image{series}-cloud-{}", arch.debian());
     let name = format!("{}-{package}", release.name());
     let directory = fetched(&name, |directory| {
-        let (apt, unpacked) = (apt_for(release, arch)?, tempfile::tempdir_in(directory)?);
+        let apt = apt_for(release, arch)?;
+        let unpacked = tempfile::tempdir_in(directory)?;
         apt.unpack(&[apt.behind(&package)?], unpacked.path())?;
         let mut boot = fs::read_dir(unpacked.path().join("boot"))?.filter_map(Result::ok);
         let image = boot
@@ -67,7 +68,8 @@ pub fn kernel(kernel: Kernel, arch: Arch) -> Result<PathBuf> {
 /// A directory with `bin/perf`, and in `lib` the libraries that it needs.
 pub fn perf(arch: Arch) -> Result<PathBuf> {
     fetched(&format!("perf-{}", arch.debian()), |directory| {
-        let (apt, root) = (apt_for(Release::Bookworm, arch)?, tempfile::tempdir_in(directory)?);
+        let apt = apt_for(Release::Bookworm, arch)?;
+        let root = tempfile::tempdir_in(directory)?;
         let mut packages = apt.with_dependencies(&["linux-perf"])?;
         packages.retain(|package| {
             package.starts_with("lib") || ["linux-perf", "zlib1g"].contains(&package.as_str())
@@ -107,7 +109,8 @@ pub fn perf(arch: Arch) -> Result<PathBuf> {
 fn needed_libraries(program: &Path) -> Result<Vec<String>> {
     let bytes = fs::read(program)?;
     let file = ElfFile64::<Endianness>::parse(&*bytes)?;
-    let (endian, sections) = (file.endian(), file.elf_section_table());
+    let endian = file.endian();
+    let sections = file.elf_section_table();
     let (entries, strings) = sections.dynamic(endian, &*bytes)?.context("no dynamic section")?;
     let strings = sections.strings(endian, &*bytes, strings)?;
     let needed = entries.iter().filter(|entry| entry.d_tag(endian) == elf::DT_NEEDED);
@@ -119,7 +122,8 @@ pub(super) fn apt_for(release: Release, arch: Arch) -> Result<Apt> {
     let release = release.name();
     let name = format!("{release}-{}", arch.debian());
     let state = cache(&format!("apt/{name}"))?;
-    let (mirror, options) = (mirror()?, format!("[signed-by={}]", keyring()?.display()));
+    let mirror = mirror()?;
+    let options = format!("[signed-by={}]", keyring()?.display());
     let mut sources = String::new();
     for kind in ["deb", "deb-src"] {
         sources += &format!("{kind} {options} {mirror} {release} main\n");
@@ -128,7 +132,8 @@ pub(super) fn apt_for(release: Release, arch: Arch) -> Result<Apt> {
     fs::write(state.join("sources.list"), sources)?;
     fs::write(state.join("status"), "")?;
     fs::create_dir_all(state.join("none"))?;
-    let (state, arch) = (state.display(), arch.debian());
+    let state = state.display();
+    let arch = arch.debian();
     let settings = format!(
         "Dir::Etc::SourceList \"{state}/sources.list\";\nDir::Etc::SourceParts \"{state}/none\";\n\
          Dir::State::status \"{state}/status\";\nAPT::Architecture \"{arch}\";\n\

@@ -67,7 +67,8 @@ pub fn libperf(arch: Arch, compiler: &Path) -> Result<Library> {
     })?;
     let libraries = fetched(&format!("libperf-{}", arch.debian()), |directory| {
         for name in ["api", "perf"] {
-            let (folder, archive) = (source.join("tools/lib").join(name), format!("lib{name}.a"));
+            let folder = source.join("tools/lib").join(name);
+            let archive = format!("lib{name}.a");
             let mut make = Command::new("make");
             make.arg(format!("CC={}", compiler.display())).arg(format!("ARCH={}", arch.name()));
             make.args(["EXTRA_CFLAGS=-O2", "LD=$(CC) -nostdlib", &archive])

@@ -42,9 +42,10 @@ pub fn add_target(target: &str) -> Result<()> {
 
 /// The cargo of the workspace's `rust-version`, from a private copy.
 pub fn oldest_cargo() -> Result<Command> {
-    let (home, target) = (cache("oldest-rust")?, Arch::HOST.rust_target());
-    let (by_rustup, by_conda) =
-        (home.join(format!("toolchains/{OLDEST}-{target}")), home.join("conda"));
+    let home = cache("oldest-rust")?;
+    let target = Arch::HOST.rust_target();
+    let by_rustup = home.join(format!("toolchains/{OLDEST}-{target}"));
+    let by_conda = home.join("conda");
     let find = || {
         [&by_rustup, &by_conda]
             .into_iter()

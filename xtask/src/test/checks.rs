@@ -40,7 +40,8 @@ pub fn run(report: &mut Report, depth: Depth) {
         check(&format!("rustfmt, {directory}"), apart(directory), &[&["fmt", "--check"]]);
     }
     for arch in Arch::ALL {
-        let (name, target) = (arch.name(), ["--target", &arch.rust_target()]);
+        let name = arch.name();
+        let target = ["--target", &arch.rust_target()];
         // The build for the guests checks the rest, whose dependencies take minutes.
         let everything = if depth == Depth::Thorough || arch == Arch::HOST {
             &["clippy", "--workspace", "--all-targets", "--all-features"][..]

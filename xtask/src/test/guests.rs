@@ -33,7 +33,8 @@ pub fn run(report: &mut Report, guests: &[Guest], selection: Selection<'_>) {
             },
         }
     }
-    let (queue, report) = (Mutex::new(ready.into_iter()), Mutex::new(report));
+    let queue = Mutex::new(ready.into_iter());
+    let report = Mutex::new(report);
     let next = || queue.lock().expect("no worker panics").next();
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {

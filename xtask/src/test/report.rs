@@ -107,7 +107,9 @@ impl Report {
         } else if !transcript.success || results.is_empty() {
             self.failure(place, "the test program failed or ran nothing", &details);
         }
-        results.into_iter().for_each(|(name, verdict)| self.add(place, name, verdict));
+        for (name, verdict) in results {
+            self.add(place, name, verdict);
+        }
     }
 
     pub fn failure(&mut self, place: &str, name: &str, details: &str) {
@@ -175,14 +177,20 @@ impl Report {
             total[column] += 1;
         }
         println!("\n{:<36}{:>8}{:>8}{:>9}", "", "passed", "failed", "skipped");
-        places.iter().for_each(|(place, [passed, failed, skipped])| {
-            println!("{place:<36}{passed:>8}{failed:>8}{skipped:>9}")
-        });
+        for (place, [passed, failed, skipped]) in places.iter() {
+            println!("{place:<36}{passed:>8}{failed:>8}{skipped:>9}");
+        }
         println!();
-        reasons.iter().for_each(|(reason, times)| println!("skipped {times:>3} times: {reason}"));
+        for (reason, times) in reasons.iter() {
+            println!("skipped {times:>3} times: {reason}");
+        }
         let failures = self.entries.iter().filter(|entry| entry.verdict == Verdict::Failed);
-        failures.for_each(|Entry { place, name, .. }| println!("FAILED: {place}: {name}"));
-        self.not_run.iter().for_each(|what| println!("NOT RUN: {what}"));
+        for Entry { place, name, .. } in failures {
+            println!("FAILED: {place}: {name}");
+        }
+        for what in self.not_run.iter() {
+            println!("NOT RUN: {what}");
+        }
         let [passed, failed, skipped] = total;
         println!("\n{passed} passed, {failed} failed, {skipped} skipped");
         ensure!(failed == 0, "tests failed");

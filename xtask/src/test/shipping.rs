@@ -37,7 +37,8 @@ fn cargo() -> Result<Command> {
 /// Builds the programs of `tests/users` in a new crate outside the checkout, and runs them.
 fn run_programs(dependencies: &str) -> Result<()> {
     let directory = tempfile::tempdir()?;
-    let (root, sources) = (directory.path(), directory.path().join("src/bin"));
+    let root = directory.path();
+    let sources = directory.path().join("src/bin");
     fs::create_dir_all(&sources)?;
     fs::write(
         root.join("Cargo.toml"),
@@ -94,7 +95,8 @@ fn from_git() -> Result<()> {
         .args(["install", "--debug", "--locked", "--git", &url, "bareperf-cli", "--root"])
         .arg(root.path())
         .read()?;
-    let (command, counts) = (root.path().join("bin/bareperf"), root.path().join("counts"));
+    let command = root.path().join("bin/bareperf");
+    let counts = root.path().join("counts");
     Command::new(command)
         .args(["stat", "-x,", "-e", "page-faults:u", "-o"])
         .arg(&counts)

@@ -78,7 +78,7 @@ impl Baseline {
         baseline.entries.sort_by(|a, b| {
             (&a.package, &a.target, &a.name).cmp(&(&b.package, &b.target, &b.name))
         });
-        let text = serde_json::to_string_pretty(&baseline)? + "\n";
+        let text = baseline.to_text()?;
         ensure!(
             text.len() as u64 <= MOST_BYTES,
             "it would be larger than {} MiB",
@@ -104,6 +104,10 @@ impl Baseline {
             Some(text) if !text.trim().is_empty() => Self::parse(&text),
             _ => Ok(Self::EMPTY),
         }
+    }
+
+    fn to_text(&self) -> Result<String> {
+        Ok(serde_json::to_string_pretty(self)? + "\n")
     }
 
     fn parse(text: &str) -> Result<Self> {
@@ -145,6 +149,11 @@ impl Baseline {
         }
         Ok(baseline)
     }
+}
+
+/// A baseline as it would be saved again.
+pub fn resaved(text: &str) -> Result<String> {
+    Baseline::parse(text)?.to_text()
 }
 
 fn cannot_save(path: &Path, why: &anyhow::Error) -> String {

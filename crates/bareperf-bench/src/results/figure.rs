@@ -132,7 +132,8 @@ impl Series {
         // More digits would only be noise in a baseline's history.
         let [value, low, high] =
             [median.value, median.low, median.high].map(|value| (value * 1e6).round() / 1e6);
-        let (event, unit) = (self.event.clone(), self.unit.clone());
+        let event = self.event.clone();
+        let unit = self.unit.clone();
         Ok(Figure { event, unit, method: self.method, value, low, high, runs: values.len() })
     }
 

@@ -55,7 +55,8 @@ impl FromStr for Limit {
         const FORMS: &str = "write a limit as instructions=1%, page-faults=+5 or time=2ms, with one --limit for each";
         // An event's own terms have equals signs too.
         let (event, bound) = text.rsplit_once('=').ok_or(FORMS)?;
-        let (event, as_written) = (event.trim(), bound.trim());
+        let event = event.trim();
+        let as_written = bound.trim();
         let digits =
             as_written.trim_end_matches(|letter: char| letter.is_alphabetic() || letter == '%');
         let suffix = as_written[digits.len()..].to_lowercase();

@@ -21,6 +21,7 @@ use std::fmt;
 use std::io::{self, ErrorKind};
 
 use anyhow::Result;
+pub use baseline::resaved;
 pub use figure::{FEWEST_RUNS, Method, Series, Throughput, value_of};
 pub use gate::{Gate, Kind};
 pub use options::GateOptions;

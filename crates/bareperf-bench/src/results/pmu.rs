@@ -34,11 +34,11 @@ impl Pmu {
     }
 
     pub fn obstacle_to(&self, event: &NamedEvent) -> Option<String> {
-        self.obstacle().filter(|_| is_counted_by_hardware(event))
+        if is_counted_by_hardware(event) { self.obstacle() } else { None }
     }
 
     pub fn obstacle_to_metric(&self, metric: Metric<'_>) -> Option<String> {
-        self.obstacle().filter(|_| metric.needs_hardware())
+        if metric.needs_hardware() { self.obstacle() } else { None }
     }
 
     fn obstacle(&self) -> Option<String> {

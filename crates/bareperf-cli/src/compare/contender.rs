@@ -135,7 +135,9 @@ impl<'a> Contender<'a> {
             let loss = witness.as_mut().and_then(|witness| witness.loss(true));
             let mut measurements = counters.take();
             if let Some(loss) = &loss {
-                measurements.iter_mut().for_each(|measurement| measurement.suffer(loss));
+                for measurement in measurements.iter_mut() {
+                    measurement.suffer(loss);
+                }
             }
             self.add_run(time, Vec::from_iter(measurements.into_iter().map(quantity_of)));
         }

@@ -187,7 +187,8 @@ impl Counters {
     pub fn start(scope: &Scope, events: &[NamedEvent], held: Option<Pid>) -> Result<Self> {
         let targets = targets(scope, held);
         let mut probes = DefinedProbes::default();
-        let (mut opened, mut position) = (Vec::new(), 0);
+        let mut opened = Vec::new();
+        let mut position = 0;
         for events in events.chunk_by(|_, next| next.joins_group()) {
             let cgroup = scope.cgroup(position);
             if (position..position + events.len()).any(|member| scope.cgroup(member) != cgroup) {
@@ -212,8 +213,11 @@ impl Counters {
                 }),
             }
         }
-        for group in opened.iter_mut().filter(|_| !scope.is_the_command()) {
-            if let Err(error) = group.groups().iter().try_for_each(|(_, group)| group.start()) {
+        for group in &mut opened {
+            // The command's own `exec` starts its events.
+            if !scope.is_the_command()
+                && let Err(error) = group.groups().iter().try_for_each(|(_, group)| group.start())
+            {
                 group.handles = Err(error);
             }
         }
@@ -239,17 +243,17 @@ impl OpenedGroup {
             .iter()
             .map(|(_, group)| group.read().map(|counts| counts.to_vec()))
             .collect::<Result<_, _>>()?;
-        let (before, mut differences) = (std::mem::replace(&mut self.last, now), self.last.clone());
-        differences
-            .iter_mut()
-            .flatten()
-            .zip(before.iter().flatten())
-            .for_each(|(count, before)| *count = *count - *before);
+        let before = std::mem::replace(&mut self.last, now);
+        let mut differences = self.last.clone();
+        for (count, before) in differences.iter_mut().flatten().zip(before.iter().flatten()) {
+            *count = *count - *before;
+        }
         Ok(differences)
     }
 
     fn take(&mut self, by_part: bool) -> Vec<Measurement> {
-        let (differences, groups) = (self.differences(), self.groups());
+        let differences = self.differences();
+        let groups = self.groups();
         // Each row adds up a range of the targets.
         let rows: Vec<(Option<Part>, std::ops::Range<usize>)> = match groups.len() {
             1.. if by_part => groups

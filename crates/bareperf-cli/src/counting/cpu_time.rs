@@ -94,12 +94,18 @@ impl Sum for CpuTime {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoCpuTime {
+    NotKept,
+    /// It is not that of what was counted.
+    Disagrees,
+}
+
 /// The CPU time of what a scope counts.
 pub struct CpuClock<'a> {
     scope: &'a Scope,
     /// Each running process or thread as it was last seen, since it cannot be asked once it has gone.
     tasks: Vec<Task>,
-    has_lost_a_task: bool,
     last_taken: Option<CpuTime>,
 }
 
@@ -120,29 +126,28 @@ impl<'a> CpuClock<'a> {
         let threads =
             scope.tids.iter().map(|tid| task(format!("/proc/{tid}/task/{tid}/stat"), false));
         let tasks = processes.chain(threads).collect();
-        let mut clock = Self { scope, tasks, has_lost_a_task: false, last_taken: None };
-        clock.take(None);
+        let mut clock = Self { scope, tasks, last_taken: None };
+        let _ = clock.take(None, None);
         clock
     }
 
     /// To be called every so often while other processes are counted.
     pub fn look(&mut self) {
         for task in &mut self.tasks {
-            match CpuTime::of_task(&task.stat_path, task.is_a_process && !self.scope.no_inherit) {
-                Some(time) => task.time = time,
-                None => self.has_lost_a_task = true,
-            }
+            let with_children = task.is_a_process && !self.scope.no_inherit;
+            task.time = CpuTime::of_task(&task.stat_path, with_children).unwrap_or(task.time);
         }
     }
 
-    /// Whether the last moments of a task are missing.
-    pub fn is_partial(&self) -> bool {
-        self.has_lost_a_task
-    }
-
-    /// The time since the last call, if the scope has one. `running` is the command, until it has been
-    /// waited for.
-    pub fn take(&mut self, running: Option<&Child>) -> Option<CpuTime> {
+    /// The time since the last call. `running` is the command, until it has been waited for.
+    ///
+    /// The scheduler adds a child's whole time to its parent's only when the child is waited for, and
+    /// keeps none for a thread with all that it started. So the sum must agree with what `task-clock` has `counted`.
+    pub fn take(
+        &mut self,
+        running: Option<&Child>,
+        counted: Option<Duration>,
+    ) -> Result<CpuTime, NoCpuTime> {
         self.look();
         let now = if !self.scope.cgroups.is_empty() {
             None
@@ -156,6 +161,15 @@ impl<'a> CpuClock<'a> {
             Some(self.tasks.iter().map(|task| task.time).sum())
         };
         let before = std::mem::replace(&mut self.last_taken, now);
-        Some(now? - before?)
+        let (now, before) = now.zip(before).ok_or(NoCpuTime::NotKept)?;
+        let time = now - before;
+        // Each of a task's two times is rounded down to a tick, and a start or an exit is not all counted.
+        let rounding = clock_tick() * 2 * (self.tasks.len() as u32).max(1);
+        match counted {
+            Some(counted) if counted.abs_diff(time.total()) > rounding + counted / 10 => {
+                Err(NoCpuTime::Disagrees)
+            }
+            _ => Ok(time),
+        }
     }
 }

@@ -7,7 +7,7 @@ mod detached;
 mod scope;
 
 pub use counters::{Counters, Failure, Label, Measurement, Part};
-pub use cpu_time::{CpuClock, CpuTime};
+pub use cpu_time::{CpuClock, CpuTime, NoCpuTime};
 pub use defined_probes::DefinedProbes;
 pub use detached::{Loss, Witness};
 pub use scope::Scope;

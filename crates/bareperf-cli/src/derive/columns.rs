@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::saved::{Place, Row, number, status_named, status_of_placeholder};
+use super::saved::{Labels, Row, number, status_named, status_of_placeholder};
 
 /// Stands for the separator, which may have several characters.
 const UNIT_SEPARATOR: u8 = 0x1f;
@@ -11,7 +11,7 @@ pub fn rows<'a>(
     lines: impl Iterator<Item = (usize, &'a str)>,
     separator: &str,
     skipped: &mut Vec<usize>,
-) -> Result<Vec<(Place, Row)>> {
+) -> Result<Vec<(Labels, Row)>> {
     let mut rows = Vec::new();
     for (line_number, line) in lines {
         let fields = fields_of(line, separator);
@@ -32,12 +32,12 @@ pub fn rows<'a>(
             continue;
         };
         let (before, count) = fields.split_at(start);
-        let Some(place) = place_of(before) else {
+        let Some(labels) = place_of(before) else {
             bail!(
                 "line {line_number} has a number where none belongs, as when a comma is both the decimal point and the separator; save it with LC_ALL=C"
             );
         };
-        match row_of(place, count, separator) {
+        match row_of(labels, count, separator) {
             Some(row) => rows.push(row),
             None => skipped.push(line_number),
         }
@@ -65,27 +65,27 @@ fn fields_of(line: &str, separator: &str) -> Vec<String> {
     record.iter().map(|field| field.trim().replace(char::from(UNIT_SEPARATOR), separator)).collect()
 }
 
-fn place_of(mut fields: &[String]) -> Option<Place> {
-    let mut place = Place::new();
+fn place_of(mut fields: &[String]) -> Option<Labels> {
+    let mut labels = Labels::new();
     if let [time, rest @ ..] = fields
         && (time == "summary" || number(time).is_some() && time.contains(['.', ',']))
     {
-        place.push(("interval", time.replace(',', ".")));
+        labels.push(("interval", time.replace(',', ".")));
         fields = rest;
     }
     match fields {
         [] => {}
         [nothing] if nothing.is_empty() => {}
-        [name] if number(name).is_none() => place.push(
+        [name] if number(name).is_none() => labels.push(
             name.strip_prefix("CPU").map_or(("thread", name.clone()), |cpu| ("cpu", cpu.into())),
         ),
         // A socket, die, core or node, and its number of CPUs.
         [name, _] if number(name).is_none() && !name.starts_with("CPU") => {
-            place.push((kind_of_part(name), name.clone()))
+            labels.push((kind_of_part(name), name.clone()))
         }
         _ => return None,
     }
-    Some(place)
+    Some(labels)
 }
 
 /// The key that perf's JSON has for a name such as `S0-D1`.
@@ -95,9 +95,10 @@ fn kind_of_part(name: &str) -> &'static str {
     kinds.into_iter().find(|(start, _)| last.starts_with(start)).map_or("core", |(_, kind)| kind)
 }
 
-fn row_of(mut place: Place, fields: &[String], separator: &str) -> Option<(Place, Row)> {
+fn row_of(mut labels: Labels, fields: &[String], separator: &str) -> Option<(Labels, Row)> {
     let [value, unit, event, rest @ ..] = fields else { return None };
-    let (mut event, mut rest) = (event.clone(), rest);
+    let mut event = event.clone();
+    let mut rest = rest;
     // perf does not quote the commas between a PMU's terms.
     let is_unfinished = |event: &str| {
         event.matches('/').count() == 1
@@ -113,7 +114,7 @@ fn row_of(mut place: Place, fields: &[String], separator: &str) -> Option<(Place
         && !is_a_spread(cgroup)
         && !cgroup.is_empty()
     {
-        place.push(("cgroup", cgroup.clone()));
+        labels.push(("cgroup", cgroup.clone()));
         rest = later;
     }
     let mut numbers = rest
@@ -124,5 +125,5 @@ fn row_of(mut place: Place, fields: &[String], separator: &str) -> Option<(Place
     let mut row = Row { running, ..Row::new(&event, value, unit, numbers.next().flatten())? };
     // bareperf puts some statuses into the last column.
     row.status = rest.last().and_then(|last| status_named(last)).unwrap_or(row.status);
-    Some((place, row))
+    Some((labels, row))
 }

@@ -65,20 +65,22 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<()> {
             }
         }
         if options.json {
-            figures.iter().try_for_each(|(core, figure)| {
-                writeln!(out, "{}", object(stretch, *core, figure))
-            })?;
+            for (core, figure) in figures.iter() {
+                writeln!(out, "{}", object(stretch, *core, figure))?;
+            }
             continue;
         }
         for (part, alike) in figures.chunk_by(|one, next| one.0 == next.0).enumerate() {
-            let place = stretch.place.iter().map(|(key, value)| format!("{key} {value}"));
-            let heading = Vec::from_iter(place.chain(alike[0].0.map(String::from))).join(", ");
+            let labels = stretch.labels.iter().map(|(key, value)| format!("{key} {value}"));
+            let heading = Vec::from_iter(labels.chain(alike[0].0.map(String::from))).join(", ");
             let mut lines = Vec::from_iter((position + part > 0).then(String::new));
             lines.extend((!heading.is_empty()).then(|| printable(&heading) + ":"));
             lines.extend(metric_output::lines(&Vec::from_iter(
                 alike.iter().map(|(_, figure)| *figure),
             )));
-            lines.iter().try_for_each(|line| writeln!(out, "{line}"))?;
+            for line in lines.iter() {
+                writeln!(out, "{line}")?;
+            }
         }
     }
     Ok(())
@@ -89,7 +91,7 @@ fn object(stretch: &Stretch, core: Option<&str>, figure: &Figure<'_>) -> serde_j
     if let Some(core) = core {
         object["core"] = core.into();
     }
-    for (key, value) in &stretch.place {
+    for (key, value) in &stretch.labels {
         // perf's `core` is one of a package's.
         let key = if *key == "core" { "cpu-core" } else { key };
         let number =

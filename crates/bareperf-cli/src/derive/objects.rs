@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 use serde_json::Value;
 
-use super::saved::{Place, Row, number, status_named};
+use super::saved::{Labels, Row, number, status_named};
 
 /// perf's keys for what a row is about.
 const PLACES: [&str; 10] =
@@ -12,7 +12,7 @@ const PLACES: [&str; 10] =
 pub fn rows<'a>(
     lines: impl Iterator<Item = (usize, &'a str)>,
     skipped: &mut Vec<usize>,
-) -> Result<Vec<(Place, Row)>> {
+) -> Result<Vec<(Labels, Row)>> {
     // Each line stays where it was, so that an error tells the right one.
     let mut json = String::new();
     let mut next_line = 1;
@@ -35,7 +35,7 @@ pub fn rows<'a>(
 }
 
 /// `None` for a metric's object.
-fn row_of(object: &Value) -> Option<(Place, Row)> {
+fn row_of(object: &Value) -> Option<(Labels, Row)> {
     let text = |key: &str| match &object[key] {
         Value::Null => None,
         Value::String(text) => Some(text.clone()),

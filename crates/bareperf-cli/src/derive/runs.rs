@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use bareperf::Status;
 
-use super::saved::{Place, Row, interval_of};
+use super::saved::{Labels, Row, interval_of};
 
 /// A run ends where the time goes back, or where the same events come round again.
-pub fn split(rows: &[(Place, Row)]) -> Result<Vec<&[(Place, Row)]>> {
-    let goes_on = |(one, _): &(Place, Row), (next, _): &(Place, Row)| {
+pub fn split(rows: &[(Labels, Row)]) -> Result<Vec<&[(Labels, Row)]>> {
+    let goes_on = |(one, _): &(Labels, Row), (next, _): &(Labels, Row)| {
         match (interval_of(one), interval_of(next)) {
             (Some(one), Some(next)) => one <= next,
             // A summary ends its run.
@@ -17,11 +17,13 @@ pub fn split(rows: &[(Place, Row)]) -> Result<Vec<&[(Place, Row)]>> {
         }
     };
     let runs = Vec::from_iter(rows.chunk_by(goes_on).flat_map(|rows| rows.chunks(period(rows))));
-    runs.iter().try_for_each(|run| refuse_contradictions(run))?;
+    for run in runs.iter() {
+        refuse_contradictions(run)?;
+    }
     Ok(runs)
 }
 
-fn period(rows: &[(Place, Row)]) -> usize {
+fn period(rows: &[(Labels, Row)]) -> usize {
     let repeats_after = |period: &usize| {
         let mut pairs = rows.iter().zip(&rows[*period..]);
         pairs.all(|(one, other)| one.0 == other.0 && one.1.event == other.1.event)
@@ -31,11 +33,11 @@ fn period(rows: &[(Place, Row)]) -> usize {
 }
 
 /// One run may count an event twice, but gets nearly the same if both were counted all the time.
-fn refuse_contradictions(run: &[(Place, Row)]) -> Result<()> {
+fn refuse_contradictions(run: &[(Labels, Row)]) -> Result<()> {
     let mut earlier = HashMap::new();
-    for (place, row) in run.iter().filter(|(_, row)| row.status == Status::Exact) {
+    for (labels, row) in run.iter().filter(|(_, row)| row.status == Status::Exact) {
         if let Some(number) = row.number
-            && let Some(other) = earlier.insert((place, &row.event), number)
+            && let Some(other) = earlier.insert((labels, &row.event), number)
             && (number - other).abs() > 0.02 * number.max(other)
         {
             bail!(

@@ -8,7 +8,7 @@ use bareperf::Status;
 use super::{columns, objects, runs};
 
 /// What sets some rows apart from the others, such as their interval and their CPU.
-pub type Place = Vec<(&'static str, String)>;
+pub type Labels = Vec<(&'static str, String)>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
@@ -22,10 +22,10 @@ pub struct Row {
     pub elapsed: Option<f64>,
 }
 
-/// The rows of one place.
+/// The rows of one labels.
 #[derive(Debug, PartialEq)]
 pub struct Stretch {
-    pub place: Place,
+    pub labels: Labels,
     pub rows: Vec<Row>,
     /// In seconds, from the ends of the intervals or from the rows.
     pub elapsed: Option<f64>,
@@ -38,7 +38,7 @@ pub struct Saved {
     pub skipped: Vec<usize>,
 }
 
-/// What perf writes in place of a number.
+/// What perf writes in labels of a number.
 pub fn status_of_placeholder(text: &str) -> Option<Status> {
     match text.trim().to_lowercase().as_str() {
         "<not supported>" => Some(Status::NotSupported),
@@ -62,8 +62,8 @@ pub fn number(text: &str) -> Option<f64> {
 }
 
 /// The end of its interval, in seconds.
-pub fn interval_of(place: &Place) -> Option<f64> {
-    place.iter().find(|(key, _)| *key == "interval").and_then(|(_, end)| number(end))
+pub fn interval_of(labels: &Labels) -> Option<f64> {
+    labels.iter().find(|(key, _)| *key == "interval").and_then(|(_, end)| number(end))
 }
 
 /// `None` for a clock in a unit that is no time.
@@ -143,8 +143,8 @@ pub fn parse(text: &str, separator: &str) -> Result<Saved> {
 }
 
 impl Saved {
-    fn add_run(&mut self, rows: &[(Place, Row)], run: Option<usize>) {
-        let mut ends = Vec::from_iter(rows.iter().filter_map(|(place, _)| interval_of(place)));
+    fn add_run(&mut self, rows: &[(Labels, Row)], run: Option<usize>) {
+        let mut ends = Vec::from_iter(rows.iter().filter_map(|(labels, _)| interval_of(labels)));
         ends.sort_by(f64::total_cmp);
         let length_of = |end: f64| {
             end - ends[..ends.partition_point(|earlier| *earlier < end)].last().unwrap_or(&0.0)
@@ -153,8 +153,8 @@ impl Saved {
         let mut times = HashMap::new();
         let mut positions = HashMap::new();
         let first = self.stretches.len();
-        for (mut place, row) in rows.iter().cloned() {
-            let end = interval_of(&place);
+        for (mut labels, row) in rows.iter().cloned() {
+            let end = interval_of(&labels);
             if row
                 .event
                 .split(':')
@@ -166,10 +166,10 @@ impl Saved {
                 );
                 continue;
             }
-            place.splice(0..0, run.map(|run| ("run", run.to_string())));
-            let position = *positions.entry(place.clone()).or_insert_with(|| {
+            labels.splice(0..0, run.map(|run| ("run", run.to_string())));
+            let position = *positions.entry(labels.clone()).or_insert_with(|| {
                 self.stretches.push(Stretch {
-                    place,
+                    labels,
                     rows: Vec::new(),
                     elapsed: row.elapsed.or(end.map(length_of)),
                 });
@@ -178,11 +178,11 @@ impl Saved {
             self.stretches[position].rows.push(row);
         }
         if self.stretches.len() == first && !times.is_empty() {
-            self.stretches.push(Stretch { place: Place::new(), rows: Vec::new(), elapsed: None });
+            self.stretches.push(Stretch { labels: Labels::new(), rows: Vec::new(), elapsed: None });
         }
         for stretch in &mut self.stretches[first..] {
             stretch.elapsed = times
-                .get(&interval_of(&stretch.place).map(f64::to_bits))
+                .get(&interval_of(&stretch.labels).map(f64::to_bits))
                 .copied()
                 .or(stretch.elapsed);
         }

@@ -64,7 +64,9 @@ fn nanoseconds_each<T>(read: impl Fn() -> T) -> f64 {
     const CALLS: u32 = 200;
     let batch = |_| {
         let start = Instant::now();
-        (0..CALLS).for_each(|_| _ = black_box(read()));
+        for _ in 0..CALLS {
+            _ = black_box(read());
+        }
         start.elapsed().as_secs_f64() * 1e9 / f64::from(CALLS)
     };
     (0..15).map(batch).fold(f64::INFINITY, f64::min)

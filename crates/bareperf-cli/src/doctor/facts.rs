@@ -47,7 +47,8 @@ pub fn machine() -> Facts {
 
 /// The cores' PMUs and the others, with numbered siblings folded into one.
 fn pmus() -> (String, String) {
-    let (mut cores, mut others) = (Vec::new(), BTreeMap::<String, usize>::new());
+    let mut cores = Vec::new();
+    let mut others = BTreeMap::<String, usize>::new();
     let listed = CorePmus::each_name(&Sysfs::new(), &mut |name| cores.push(name.to_owned()))
         .and_then(|()| {
             Sysfs::new().list(Root::Pmus, &[], &mut |name| {

@@ -16,7 +16,9 @@ enum Finding {
 pub fn run(out: &mut impl Write) -> Result<()> {
     for (title, facts) in [("Machine", facts::machine()), ("Limits", facts::limits())] {
         writeln!(out, "{title}")?;
-        facts.iter().try_for_each(|(name, value)| writeln!(out, "  {name:<28}{value}"))?;
+        for (name, value) in facts.iter() {
+            writeln!(out, "  {name:<28}{value}")?;
+        }
         writeln!(out)?;
     }
     writeln!(out, "What works for this user")?;

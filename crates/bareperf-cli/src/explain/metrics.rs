@@ -76,5 +76,8 @@ pub fn explain(metrics: Metrics, as_json: bool, out: &mut impl Write) -> Result<
             ));
         }
     }
-    lines.iter().try_for_each(|line| Ok(writeln!(out, "{}", printable(line))?))
+    for line in &lines {
+        writeln!(out, "{}", printable(line))?;
+    }
+    Ok(())
 }

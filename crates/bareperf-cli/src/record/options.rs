@@ -31,7 +31,7 @@ pub struct Options {
     stacks: bool,
     /// Record them in this way: `fp`, or `dwarf` with the bytes of stack to copy, as in dwarf,16384
     #[arg(long, value_name = "METHOD", value_parser = call_graph)]
-    call_graph: Option<CallGraph>,
+    call_graph: Option<Method>,
     /// Profile these running processes, until they end, or with a command until that does
     #[arg(short, long = "pid", value_name = "PID", value_delimiter = ',', value_parser = process_of, group = "what")]
     pids: Vec<Pid>,
@@ -75,16 +75,29 @@ pub struct Options {
     pub command: Vec<OsString>,
 }
 
+/// A value of --call-graph.
+#[derive(Clone, Copy, Debug)]
+enum Method {
+    FramePointers,
+    Dwarf { stack_bytes: u32 },
+}
+
 impl Options {
     pub fn for_profiler(&self, probes: &mut DefinedProbes) -> Result<ProfileOptions> {
+        let wants_stacks = self.stack_outputs().next().is_some();
         let mut options = Profiler::options()
-            .stacks(self.stacks)
+            .stacks(self.stacks || self.call_graph.is_some() || wants_stacks)
             .clock(self.clockid.unwrap_or_default())
             .perf_data(&self.output);
-        if let Some(call_graph) = self.call_graph {
-            options = options.call_graph(call_graph);
-        } else if self.stack_outputs().next().is_some() {
-            options = options.call_graph(CallGraph::Unwound);
+        match self.call_graph {
+            Some(Method::Dwarf { stack_bytes }) => {
+                options = options
+                    .call_graph(CallGraph::Unwound)
+                    .stack_bytes(stack_bytes)
+                    .keep_stack_copies();
+            }
+            None if wants_stacks => options = options.call_graph(CallGraph::Unwound),
+            None | Some(Method::FramePointers) => {}
         }
         if !self.events.is_empty() {
             let mut events = Vec::new();
@@ -142,19 +155,17 @@ fn frequency(text: &str) -> Result<NonZeroU64, String> {
     text.parse().map_err(|_| "expected a whole number above 0, or `max`".into())
 }
 
-fn call_graph(text: &str) -> Result<CallGraph, &'static str> {
+fn call_graph(text: &str) -> Result<Method, &'static str> {
     const PERFS_DEFAULT: u32 = 8192;
     let text = text.to_ascii_lowercase();
     match text.split_once(',').unwrap_or((&text, "")) {
-        ("fp", "") => Ok(CallGraph::FramePointers),
+        ("fp", "") => Ok(Method::FramePointers),
         ("fp", _) => Err(
             "a depth is perf's, and bareperf does not have it; the limit is kernel.perf_event_max_stack",
         ),
-        ("dwarf", "") => Ok(CallGraph::Dwarf { stack_bytes: PERFS_DEFAULT }),
+        ("dwarf", "") => Ok(Method::Dwarf { stack_bytes: PERFS_DEFAULT }),
         ("dwarf", bytes) => match bytes.parse::<u32>() {
-            Ok(bytes @ 1..=65528) => {
-                Ok(CallGraph::Dwarf { stack_bytes: bytes.next_multiple_of(8) })
-            }
+            Ok(bytes @ 1..=65528) => Ok(Method::Dwarf { stack_bytes: bytes }),
             _ => Err("the size must be from 1 to 65528 bytes"),
         },
         ("lbr", _) => Err("that method is perf's, and bareperf does not have it; use `dwarf`"),

@@ -88,10 +88,9 @@ impl Output {
                 })
             })
             .flatten();
-        earlier
-            .iter()
-            .try_for_each(|earlier| fs::rename(path, earlier))
-            .map_err(|why| unusable(path, &why))?;
+        if let Some(earlier) = &earlier {
+            fs::rename(path, earlier).map_err(|why| unusable(path, &why))?;
+        }
         Ok(Self { path: path.into(), earlier, is_special, stage: Stage::Free })
     }
 

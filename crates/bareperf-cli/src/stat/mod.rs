@@ -46,7 +46,8 @@ pub fn run(mut options: Options) -> Result<ExitCode> {
     let repeats = options.repeat.map_or(1, NonZeroU32::get);
     let shows_progress = repeats > 1 && std::io::stderr().is_terminal();
     let interval = options.interval();
-    let (mut summary, mut statuses) = (Summary::default(), Vec::<u8>::new());
+    let mut summary = Summary::default();
+    let mut statuses = Vec::<u8>::new();
     for number in 1..=repeats {
         if shows_progress {
             tell(format_args!("run {number} of {repeats}\r"));

@@ -65,13 +65,13 @@ pub struct Options {
     #[arg(short = 'B', long, overrides_with = "no_big_num")]
     big_num: bool,
     /// Write the report to this file, not to standard error; `-` is standard output
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", group = "destination")]
     pub output: Option<PathBuf>,
     /// Add to that file, instead of replacing what it holds
-    #[arg(long)]
+    #[arg(long, requires = "destination")]
     pub append: bool,
     /// Write the report to this open descriptor
-    #[arg(long, value_name = "FD", conflicts_with = "output")]
+    #[arg(long, value_name = "FD", group = "destination")]
     pub log_fd: Option<RawFd>,
     #[command(flatten)]
     pub table: TableOptions,
@@ -110,6 +110,15 @@ impl Options {
 
     pub fn timeout(&self) -> Option<Duration> {
         self.timeout.map(|ms| Duration::from_millis(ms.get().into()))
+    }
+
+    /// Whether the scheduler's user and system time may be of other tasks or another time than the counts.
+    pub fn may_split_cpu_time(&self) -> bool {
+        let is_whole_run =
+            self.interval_print.is_none() && self.delay.is_none() && self.timeout.is_none();
+        let is_whole_command =
+            self.scope.is_the_command() && !self.scope.no_inherit && is_whole_run;
+        !is_whole_command && !self.scope.is_system_wide()
     }
 
     pub fn subject(&self) -> String {

@@ -4,15 +4,18 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use bareperf::{NamedEvent, Pid};
+use bareperf::{Event, NamedEvent, Pid};
 
 use super::Options;
-use crate::counting::{Counters, CpuClock, CpuTime, Measurement, Witness};
+use crate::counting::{Counters, CpuClock, CpuTime, Measurement, NoCpuTime, Witness};
 use crate::sys::{Interrupt, Supervisor, start_prepared};
+use crate::text::tell;
 use crate::watched::{self, Ending, Watched};
 
 /// How often to look at running processes, which cannot be asked once they have gone.
 const LOOK: Duration = Duration::from_millis(50);
+/// How long a command that was told to end may take over that.
+const GRACE: Duration = Duration::from_secs(5);
 
 /// What was counted between two moments.
 pub struct Stretch {
@@ -20,9 +23,7 @@ pub struct Stretch {
     /// Since the counting began.
     pub end: Duration,
     pub length: Duration,
-    pub cpu_time: Option<CpuTime>,
-    /// Whether that lacks the last moments of a process.
-    pub cpu_time_is_partial: bool,
+    pub cpu_time: Result<CpuTime, NoCpuTime>,
     /// Whether it ended with a status other than 0.
     pub has_failed: bool,
 }
@@ -31,6 +32,8 @@ pub struct Run<'a> {
     options: &'a Options,
     counters: Counters,
     cpu_clock: CpuClock<'a>,
+    /// The position of an event that is counted only to check that clock.
+    check: Option<usize>,
     witness: Option<Witness>,
     watched: Watched,
     began: Instant,
@@ -46,6 +49,8 @@ impl<'a> Run<'a> {
         supervisor: Supervisor,
     ) -> Result<Result<Self, u8>> {
         let scope = &options.scope;
+        let check = options.may_split_cpu_time().then_some(events.len());
+        let events = &[events, check.map(|_| Event::TASK_CLOCK.into()).as_slice()].concat();
         // Without inheritance, the events must be opened on the command's own process.
         let is_held = scope.no_inherit && scope.is_the_command();
         let mut counters = if is_held { None } else { Some(Counters::start(scope, events, None)?) };
@@ -84,6 +89,7 @@ impl<'a> Run<'a> {
             options,
             counters,
             cpu_clock,
+            check,
             witness,
             watched,
             began,
@@ -97,8 +103,12 @@ impl<'a> Run<'a> {
         let mut ending = None;
         if self.stretches == 0 && !self.options.delay().is_zero() {
             ending = self.wait_until(self.options.delay())?;
+            if ending.is_some() {
+                tell("bareperf: the run ended within the delay, so nothing was counted\n");
+            }
+            let began = Instant::now();
             self.take_stretch(ending);
-            self.began = Instant::now();
+            self.began = began;
             self.reported_until = Duration::ZERO;
         }
         let next_multiple = |interval: Duration| {
@@ -147,13 +157,17 @@ impl<'a> Run<'a> {
                 measurement.suffer(&loss);
             }
         }
+        let checks = measurements
+            .extract_if(.., |measurement| Some(measurement.label.position) == self.check);
+        let nanoseconds: u64 =
+            checks.flat_map(|check| check.counts).flatten().map(|count| count.raw()).sum();
+        let counted = self.check.map(|_| Duration::from_nanos(nanoseconds));
         let child = self.watched.child();
         Stretch {
             measurements,
             end,
             length,
-            cpu_time: self.cpu_clock.take(if ending.is_some() { None } else { child }),
-            cpu_time_is_partial: self.cpu_clock.is_partial(),
+            cpu_time: self.cpu_clock.take(if ending.is_some() { None } else { child }, counted),
             has_failed: child.is_some() && ending.is_some_and(|ending| ending.status != 0),
         }
     }
@@ -161,9 +175,17 @@ impl<'a> Run<'a> {
     /// The user asked for this end, so as in perf it is no failure.
     fn end_the_command(&mut self) -> Result<Ending> {
         let mut interrupted = false;
-        if let Some(child) = self.watched.child() {
-            Interrupt::TERMINATE.pass_on(child);
-            interrupted = self.wait_until(Duration::MAX)?.is_some_and(|ending| ending.interrupted);
+        // A stopped command would not see the request.
+        let polite = [Interrupt::TERMINATE, Interrupt::CONTINUE];
+        for (signals, patience) in [(&polite[..], GRACE), (&[Interrupt::KILL], Duration::MAX)] {
+            let Some(child) = self.watched.child() else { break };
+            for signal in signals {
+                signal.pass_on(child);
+            }
+            if let Some(ending) = self.watched.wait(patience)? {
+                interrupted = ending.interrupted;
+                break;
+            }
         }
         Ok(Ending { status: 0, interrupted })
     }

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
+use bareperf::__private::{ShownName, modifiers_of};
 use bareperf::metrics::__private::{Amount, Plan, Quotient, quotients};
-use bareperf::{Count, Event, NamedEvent, Status, Total, Unit, Value};
+use bareperf::{Count, Event, Status, Total, Unit, Value};
 
 use super::clocks::{Clock, ClockRow};
 use super::row::{Figures, Metric, Report, Row};
 use super::run::Stretch;
-use crate::counting::{Failure, Label, Measurement, Part};
+use crate::counting::{Failure, Label, Measurement, NoCpuTime, Part};
 
 /// A CPU or thread, and a cgroup. A metric pairs only rows of the same.
 type Counted<'a> = (Option<&'a Part>, Option<&'a str>);
@@ -58,7 +59,7 @@ pub struct Summary {
     elapsed: Mean,
     user: Mean,
     system: Mean,
-    cpu_time_is_partial: bool,
+    no_cpu_time: Option<NoCpuTime>,
     failed_runs: u32,
     starts_at_zero: bool,
 }
@@ -78,11 +79,13 @@ impl Summary {
         self.starts_at_zero = stretch.end == stretch.length;
         self.failed_runs += u32::from(stretch.has_failed);
         self.elapsed.add(stretch.length.as_secs_f64());
-        if let Some(time) = stretch.cpu_time {
-            self.user.add(time.user.as_secs_f64());
-            self.system.add(time.system.as_secs_f64());
+        match stretch.cpu_time {
+            Ok(time) => {
+                self.user.add(time.user.as_secs_f64());
+                self.system.add(time.system.as_secs_f64());
+            }
+            Err(why) => self.no_cpu_time = Some(why),
         }
-        self.cpu_time_is_partial |= stretch.cpu_time_is_partial;
         // Threads come and go between runs, and each has its own rows.
         let mut positions = HashMap::new();
         for (position, tally) in self.tallies.iter().enumerate() {
@@ -115,7 +118,6 @@ impl Summary {
             let before = self.tallies.partition_point(|tally| tally.label.position < *position);
             rows.insert(before, self.row_of_a_clock(*clock, cgroup.clone()));
         }
-        let knows_cpu_time = self.user.samples != 0 && !self.cpu_time_is_partial;
         Report {
             rows,
             figures: self.figures(plan),
@@ -126,7 +128,7 @@ impl Summary {
             shows_spread: false,
             elapsed_seconds: self.elapsed.mean,
             elapsed_spread: self.elapsed.spread(),
-            cpu_seconds: knows_cpu_time.then_some([self.user.mean, self.system.mean]),
+            cpu_seconds: self.no_cpu_time.is_none().then_some([self.user.mean, self.system.mean]),
         }
     }
 
@@ -168,22 +170,28 @@ impl Summary {
             Clock::User => self.user,
             Clock::System => self.system,
         };
-        let (status, reason) = if seconds.samples == 0 {
-            (Status::NotSupported, Some("it is not known for a cgroup, or without /proc"))
-        } else if clock != Clock::Elapsed && self.cpu_time_is_partial {
-            (Status::Partial, Some("a process or thread ended, and its last moments are missing"))
-        } else {
-            (Status::Exact, None)
+        let (status, reason) = match (clock, self.no_cpu_time) {
+            (Clock::Elapsed, _) | (_, None) => (Status::Exact, None),
+            (_, Some(NoCpuTime::NotKept)) => {
+                (Status::NotSupported, Some("it is not known for a cgroup, or without /proc"))
+            }
+            (_, Some(NoCpuTime::Disagrees)) => (
+                Status::NotCounted,
+                Some(
+                    "the scheduler's times are not of just these tasks over just this time; task-clock has their sum",
+                ),
+            ),
         };
+        let is_known = status == Status::Exact;
         Row {
             name: clock.name().into(),
             part: None,
             cgroup,
             status,
-            quantity: (seconds.samples != 0).then_some(seconds.mean * 1e9),
+            quantity: is_known.then_some(seconds.mean * 1e9),
             decimals: 0,
             unit: "ns".into(),
-            spread: seconds.spread(),
+            spread: if is_known { seconds.spread() } else { None },
             running: Duration::from_secs_f64(self.elapsed.mean),
             running_percent: 100.0,
             metric: None,
@@ -194,7 +202,8 @@ impl Summary {
 
     /// The first of each event in each place, so that repeats make no search longer.
     fn divisors(&self) -> HashMap<Counted<'_>, Vec<&Tally>> {
-        let (mut divisors, mut seen) = (HashMap::<Counted<'_>, Vec<&Tally>>::new(), HashSet::new());
+        let mut divisors = HashMap::<Counted<'_>, Vec<&Tally>>::new();
+        let mut seen = HashSet::new();
         for tally in &self.tallies {
             if beside_counts().any(|quotient| {
                 quotient.divisor.is_some_and(|divisor| {
@@ -279,11 +288,8 @@ impl Tally {
     }
 
     fn caveat(&self) -> Option<String> {
-        let asked_for_user = self
-            .label
-            .name
-            .rsplit_once([':', '/'])
-            .is_some_and(|(_, modifiers)| modifiers.contains('u') && !modifiers.contains('k'));
+        let asked_for_user = modifiers_of(&self.label.name)
+            .is_some_and(|modifiers| modifiers.contains('u') && !modifiers.contains('k'));
         (self.event.unit() == Unit::NANOSECONDS && asked_for_user)
             .then(|| "a clock counts kernel time too, whatever its modifiers".into())
     }
@@ -319,10 +325,9 @@ impl Tally {
             Unit::NANOSECONDS => (1e-6, "msec".to_owned()),
             unit => (self.event.scale(), unit.to_string()),
         };
-        let (name, narrowed) = (&self.label.name, self.event.is_narrowed());
-        let suffix = if narrowed { NamedEvent::narrowing_suffix(name) } else { "" };
+        let narrowed = self.event.is_narrowed();
         Row {
-            name: format!("{name}{suffix}"),
+            name: ShownName { name: &self.label.name, is_narrowed: narrowed }.to_string(),
             part: self.label.part.clone(),
             cgroup: self.label.cgroup.clone(),
             status,
@@ -376,8 +381,7 @@ mod tests {
             measurements: counts.iter().enumerate().map(measurement).collect(),
             end: Duration::from_secs(1),
             length: Duration::from_secs(1),
-            cpu_time: None,
-            cpu_time_is_partial: false,
+            cpu_time: Err(NoCpuTime::NotKept),
             has_failed: false,
         }
     }

@@ -111,7 +111,8 @@ fn line(row: &Row, width: usize, options: &Options) -> String {
 fn notes(rows: &[Row]) -> Vec<String> {
     const NARROWED: &str = "user space only, for lack of permission; `sudo sysctl kernel.perf_event_paranoid=1` adds the kernel";
     let mut notes: Vec<(&str, Vec<&str>)> = Vec::new();
-    let (mut positions, mut named) = (HashMap::new(), HashSet::new());
+    let mut positions = HashMap::new();
+    let mut named = HashSet::new();
     for row in rows {
         let Some(note) = row.reason.as_deref().or(row.narrowed.then_some(NARROWED)) else {
             continue;

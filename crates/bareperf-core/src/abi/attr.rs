@@ -98,7 +98,7 @@ impl Attr {
             ($($field:expr),+) => { [$(&$field.to_ne_bytes()[..]),+] };
         }
         let mut bytes = [0; size_of::<Self>()];
-        fields!(
+        let fields = fields!(
             self.type_,
             self.size,
             self.config,
@@ -122,11 +122,10 @@ impl Attr {
             self.aux_action,
             self.sig_data,
             self.config3
-        )
-        .into_iter()
-        .flatten()
-        .zip(&mut bytes)
-        .for_each(|(byte, slot)| *slot = *byte);
+        );
+        for (byte, slot) in fields.into_iter().flatten().zip(&mut bytes) {
+            *slot = *byte;
+        }
         bytes
     }
 }

@@ -57,7 +57,9 @@ impl Event {
                 }
             }
         }
-        if let Some(core) = self.pmu().filter(|_| self.is_generic()) {
+        if let Some(core) = self.pmu()
+            && self.is_generic()
+        {
             write!(out, "+pmu={core}")?;
         }
         for (word, value) in

@@ -50,12 +50,16 @@ pub(super) fn has_op(cache: u64, op: u64) -> bool {
 /// A cache, then an operation and a result in either order. They default to load and access.
 fn cache(name: &str) -> Option<(u64, u64, u64)> {
     let (cache, mut rest) = word(CACHE_NAMES, name)?;
-    let (mut op, mut result) = (None, None);
+    let mut op = None;
+    let mut result = None;
     while let Some(next) = rest.strip_prefix('-') {
         let (slot, found) = word(OP_NAMES, next)
             .map_or((&mut result, word(RESULT_NAMES, next)), |found| (&mut op, Some(found)));
         let index;
-        (index, rest) = found.filter(|_| slot.is_none())?;
+        if slot.is_some() {
+            return None;
+        }
+        (index, rest) = found?;
         *slot = Some(index);
     }
     Some((cache, op.unwrap_or(0), result.unwrap_or(0)))

@@ -52,9 +52,9 @@ pub fn each_name(
         NameKind::Cache => {
             for cache in 0..CACHE_NAMES.len() as u64 {
                 for op in (0..OP_NAMES.len() as u64).filter(|op| has_op(cache, *op)) {
-                    (0..2).for_each(|result| {
-                        written(format_args!("{}", cache_event(cache, op, result)))
-                    });
+                    for result in 0..2 {
+                        written(format_args!("{}", cache_event(cache, op, result)));
+                    }
                 }
             }
         }

@@ -109,7 +109,7 @@ impl NameError {
     /// The known name nearest to an unknown one, if any is near.
     #[must_use]
     pub fn suggestion(&self) -> Option<&str> {
-        self.hint.as_deref().filter(|_| matches!(self.problem, Problem::Unknown(_)))
+        if let Problem::Unknown(_) = self.problem { self.hint.as_deref() } else { None }
     }
 }
 

@@ -17,6 +17,8 @@ mod terms;
 
 pub use catalog::{NameKind, each_name};
 pub use error::{NameError, NameErrorKind};
+#[doc(hidden)]
+pub use modifiers::{ShownName, are_modifiers, modifiers_of};
 pub use named_event::NamedEvent;
 #[doc(hidden)]
 pub use resolve::split;

@@ -1,5 +1,7 @@
 //! The letters after an event.
 
+use core::fmt;
+
 use super::error::{Fault, Problem};
 use crate::event::Modifiers;
 use crate::{Event, Precision};
@@ -43,7 +45,41 @@ pub(super) fn apply(mut event: Event, letters: &str, is_leader: bool) -> Result<
     Ok(event.with(if is_leader { seen } else { seen - Modifiers::PINNED - Modifiers::EXCLUSIVE }))
 }
 
-/// Whether this is more likely a set of modifiers than a tracepoint's name.
-pub(super) fn look_like(letters: &str) -> bool {
+/// Whether these letters are a valid set of modifiers, and so more likely that than a tracepoint's name.
+#[must_use]
+pub fn are_modifiers(letters: &str) -> bool {
     apply(Event::DUMMY, letters, true).is_ok()
+}
+
+/// The modifiers that end a name, which after a closing slash may be none. `None` if it has no place for them yet.
+#[must_use]
+pub fn modifiers_of(name: &str) -> Option<&str> {
+    let separator = name.bytes().rposition(|byte| matches!(byte, b':' | b'/'))?;
+    name.get(separator + 1..).filter(|letters| are_modifiers(letters))
+}
+
+/// An event's name as reports show it, with `u` added if the event was narrowed to user space.
+#[derive(Clone, Copy, Debug)]
+pub struct ShownName<'a> {
+    /// As it was given.
+    pub name: &'a str,
+    /// See [`Event::is_narrowed`].
+    pub is_narrowed: bool,
+}
+
+impl ShownName<'_> {
+    pub(super) fn suffix(&self) -> &'static str {
+        match (self.is_narrowed, modifiers_of(self.name)) {
+            (false, _) => "",
+            (true, Some(_)) => "u",
+            (true, None) => ":u",
+        }
+    }
+}
+
+impl fmt::Display for ShownName<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)?;
+        f.write_str(self.suffix())
+    }
 }

@@ -4,6 +4,7 @@ use core::ffi::CStr;
 use core::fmt::{self, Write};
 use core::num::NonZeroU64;
 
+use super::ShownName;
 use crate::sysfs::CorePmus;
 use crate::{CpuSet, Event};
 
@@ -90,15 +91,6 @@ impl NamedEvent {
         self.joins_group
     }
 
-    /// What to append to a name to show that it was narrowed to user space. After a slash or other
-    /// modifiers, the `u` takes no colon.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn narrowing_suffix(name: &str) -> &'static str {
-        let mut before_modifiers = name.bytes().rev().skip_while(|byte| b"GHIDepP".contains(byte));
-        if matches!(before_modifiers.next(), Some(b':' | b'/')) { "u" } else { ":u" }
-    }
-
     /// The event in user space alone, with a name that shows it. One that names its levels, or would
     /// count nothing there, stays as it is.
     #[doc(hidden)]
@@ -107,10 +99,8 @@ impl NamedEvent {
         for event in self.encodings_mut() {
             event.narrow(false);
         }
-        if self.event.is_narrowed() {
-            let suffix = Self::narrowing_suffix(&self.name);
-            let _ = self.name.push_str(suffix);
-        }
+        let suffix = ShownName { name: &self.name, is_narrowed: self.event.is_narrowed() }.suffix();
+        let _ = self.name.push_str(suffix);
         self
     }
 

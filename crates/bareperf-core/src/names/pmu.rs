@@ -66,7 +66,8 @@ impl Pmu<'_> {
     ) -> Result<NamedEvent, Fault<'a>> {
         let unreadable = |why: TreeError| Problem::Sysfs(why).at(at);
         let pmu = self.type_().map_err(unreadable)?;
-        let (mut words, mut given) = (terms.over([0; 4]), [0; 4]);
+        let mut words = terms.over([0; 4]);
+        let mut given = [0; 4];
         for term in terms.specific() {
             let format = self.format(term.key).map_err(unreadable)?;
             let event_name = match term.value {
@@ -127,7 +128,9 @@ impl Pmu<'_> {
     fn unknown<'a>(&self, term: Term<'a>) -> Fault<'a> {
         let mut nearest =
             Nearest::to(term.key).among_files(self.tree, Root::Pmus, &[self.name, "format"]);
-        COMMON.iter().for_each(|key| nearest.consider(key));
+        for key in COMMON.iter() {
+            nearest.consider(key);
+        }
         let nearest = nearest.among_files(self.tree, Root::Pmus, &[self.name, "events"]);
         Problem::Unknown("term or event").at(term.key).hinting(nearest.found())
     }

@@ -33,7 +33,8 @@ pub fn resolve(
             let (terms, own_modifiers) =
                 item.slashed.unwrap_or((end_of(item.text), end_of(item.text)));
             let terms = Terms::parse(terms)?;
-            let (group_modifiers, is_first) = (entry.modifiers, &mut is_first);
+            let group_modifiers = entry.modifiers;
+            let is_first = &mut is_first;
             Resolver { tree, item, terms, own_modifiers, group_modifiers, is_first, visit }
                 .run()?;
         }
@@ -59,7 +60,8 @@ pub fn split(list: &str, visit: &mut dyn FnMut(&str)) -> Result<(), NameError> {
 /// # Errors
 /// If it names none, or several.
 pub fn resolve_one(tree: &dyn Tree, text: &str) -> Result<NamedEvent, NameError> {
-    let (mut found, mut several) = (None, false);
+    let mut found = None;
+    let mut several = false;
     let resolved = resolve(tree, text, &mut |event| {
         several = found.replace(event).is_some();
         if several { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -107,7 +109,7 @@ impl<'a> Resolver<'a, '_> {
             self.own_modifiers = rest;
             if self.by_name(name)? {
                 return Ok(());
-            } else if modifiers::look_like(second) {
+            } else if modifiers::are_modifiers(second) {
                 return Err(self.unknown(name));
             }
         }
@@ -239,7 +241,9 @@ impl<'a> Resolver<'a, '_> {
             return self.on_each_core(event);
         }
         self.refuse_specific_terms()?;
-        let (tree, words, mut outcome) = (self.tree, self.terms.over(event.words()), Ok(()));
+        let tree = self.tree;
+        let words = self.terms.over(event.words());
+        let mut outcome = Ok(());
         let unreadable = |why: TreeError| Problem::Sysfs(why).at(name);
         let listed = CorePmus::each_name(tree, &mut |core| {
             if outcome.is_ok() {

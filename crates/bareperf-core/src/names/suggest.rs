@@ -54,7 +54,8 @@ fn distance(a: &str, b: &str) -> Option<usize> {
     let mut row: [usize; LONGEST] = core::array::from_fn(|column| column + 1);
     let row = row.get_mut(..a.len())?;
     for (line, b) in b.bytes().enumerate() {
-        let (mut diagonal, mut left) = (line, line + 1);
+        let mut diagonal = line;
+        let mut left = line + 1;
         for (cell, a) in row.iter_mut().zip(a.bytes()) {
             left =
                 (diagonal + usize::from(!a.eq_ignore_ascii_case(&b))).min(left + 1).min(*cell + 1);

@@ -93,7 +93,9 @@ impl<'a> Terms<'a> {
 
     /// Replaces each word that a `config` term gives.
     pub(super) fn over(&self, mut words: Words) -> Words {
-        words.iter_mut().zip(self.words).for_each(|(word, given)| *word = given.unwrap_or(*word));
+        for (word, given) in words.iter_mut().zip(self.words) {
+            *word = given.unwrap_or(*word);
+        }
         words
     }
 }

@@ -100,7 +100,8 @@ pub struct ReadRecord<'a> {
 
 impl<'a> Body<'a> {
     pub(super) fn decode(record: &Record<'a>, mut body: Words<'a>) -> Result<Self, DecodeError> {
-        let (body, misc) = (&mut body, record.misc());
+        let body = &mut body;
+        let misc = record.misc();
         let throttle = |body: &mut Words<'_>| {
             Ok(Throttle {
                 time: Duration::from_nanos(body.u64()?),

@@ -103,9 +103,12 @@ impl<'a> BranchStack<'a> {
 
     /// The branches.
     pub fn iter(&self) -> impl Iterator<Item = Branch> + Clone + use<'a> {
-        let (mut entries, mut counters) = (self.entries.iter(), self.counters.iter());
+        let mut entries = self.entries.iter();
+        let mut counters = self.counters.iter();
         core::iter::from_fn(move || {
-            let (from, to, flags) = (entries.next()?, entries.next()?, entries.next()?);
+            let from = entries.next()?;
+            let to = entries.next()?;
+            let flags = entries.next()?;
             let mispredicted = (flags & 3 != 0).then_some(flags & 1 == 1);
             Some(Branch {
                 from,

@@ -50,12 +50,12 @@ impl<'a> Bytes<'a> {
     /// If the buffer is too small, whether or not the bytes wrap.
     pub fn copy_into<'b>(&self, buffer: &'b mut [u8]) -> Result<&'b [u8], DecodeError> {
         let filled = buffer.get_mut(..self.len()).ok_or(DecodeError::BufferTooSmall)?;
-        filled.iter_mut().zip(self.head).for_each(|(slot, byte)| *slot = *byte);
-        filled
-            .iter_mut()
-            .skip(self.head.len())
-            .zip(self.tail)
-            .for_each(|(slot, byte)| *slot = *byte);
+        for (slot, byte) in filled.iter_mut().zip(self.head) {
+            *slot = *byte;
+        }
+        for (slot, byte) in filled.iter_mut().skip(self.head.len()).zip(self.tail) {
+            *slot = *byte;
+        }
         Ok(filled)
     }
 

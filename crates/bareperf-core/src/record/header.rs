@@ -183,8 +183,10 @@ impl<'a> Record<'a> {
     /// If it is malformed.
     pub fn origin(&self) -> Result<Origin, DecodeError> {
         if let Some(sample) = self.sample()? {
-            let (thread, time, id, stream_id) =
-                (sample.thread(), sample.time(), sample.id(), sample.stream_id());
+            let thread = sample.thread();
+            let time = sample.time();
+            let id = sample.id();
+            let stream_id = sample.stream_id();
             return Ok(Origin { thread, time, id, stream_id, cpu: sample.cpu() });
         } else if !self.kind().is_known() || !self.layout.has_origin {
             return Ok(Origin::default());

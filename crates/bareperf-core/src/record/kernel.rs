@@ -113,7 +113,8 @@ pub struct TextPoke<'a> {
 
 impl<'a> TextPoke<'a> {
     pub(super) fn take(body: &mut Words<'a>) -> Result<Self, DecodeError> {
-        let (address, bytes) = (body.u64()?, body.bytes());
+        let address = body.u64()?;
+        let bytes = body.bytes();
         let (old, new) = quarters(body.u32_pair()?.0);
         Ok(Self {
             address,

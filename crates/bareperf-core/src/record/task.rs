@@ -147,11 +147,14 @@ impl<'a> Mmap<'a> {
         misc: u16,
         is_mmap2: bool,
     ) -> Result<Self, DecodeError> {
-        let (thread, address, len, file_offset) =
-            (Thread::take(body)?, body.u64()?, body.u64()?, body.u64()?);
+        let thread = Thread::take(body)?;
+        let address = body.u64()?;
+        let len = body.u64()?;
+        let file_offset = body.u64()?;
         let file_id = is_mmap2.then(|| FileId::take(body, misc & SECOND_FLAG != 0)).transpose()?;
         let (protection, flags) = is_mmap2.then(|| body.u32_pair()).transpose()?.unzip();
-        let (path, is_executable) = (body.bytes().c_string()?, misc & FIRST_FLAG == 0);
+        let path = body.bytes().c_string()?;
+        let is_executable = misc & FIRST_FLAG == 0;
         Ok(Self {
             thread,
             address,
@@ -199,7 +202,8 @@ pub struct Namespace {
 
 impl<'a> Namespaces<'a> {
     pub(super) fn take(body: &mut Words<'a>) -> Result<Self, DecodeError> {
-        let (thread, namespaces) = (Thread::take(body)?, body.u64()?);
+        let thread = Thread::take(body)?;
+        let namespaces = body.u64()?;
         Ok(Self { thread, links: body.items(namespaces, 2)? })
     }
 

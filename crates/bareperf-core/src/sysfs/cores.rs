@@ -81,7 +81,9 @@ impl CorePmus {
         let position = self.types.iter().take_while(|known| **known < pmu).count();
         self.types.push(pmu).map_err(|_| TreeError::TooLong)?;
         let mut carried = pmu;
-        self.types.iter_mut().skip(position).for_each(|slot| core::mem::swap(slot, &mut carried));
+        for slot in self.types.iter_mut().skip(position) {
+            core::mem::swap(slot, &mut carried);
+        }
         Ok(())
     }
 

@@ -20,7 +20,9 @@ impl Format {
         let word = WORD_NAMES.iter().position(|name| *name == word)?;
         let mut mask = 0;
         for range in ranges(bits?) {
-            range?.try_for_each(|bit| 1u64.checked_shl(bit).map(|bit| mask |= bit))?;
+            for bit in range? {
+                mask |= 1u64.checked_shl(bit)?;
+            }
         }
         Some(Self { word, mask })
     }

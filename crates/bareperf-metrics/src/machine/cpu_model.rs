@@ -68,7 +68,8 @@ impl CpuModel {
             else {
                 return;
             };
-            let (name, value) = (name.trim(), value.trim());
+            let name = name.trim();
+            let value = value.trim();
             let number = value
                 .strip_prefix("0x")
                 .map_or_else(|| value.parse().ok(), |hex| u32::from_str_radix(hex, 16).ok());

@@ -182,7 +182,7 @@ impl<'a> Machine<'a> {
     }
 
     pub(crate) fn definitions(&self, origin: Origin) -> impl Iterator<Item = Definition<'_>> {
-        let table = self.table.filter(|_| origin == Origin::Vendor);
+        let table = if origin == Origin::Vendor { self.table } else { None };
         let vendors = (0..).map_while(move |position| table?.definition(position));
         let cores = self.cores.iter().filter(move |_| origin == Origin::BuiltIn);
         let top_down = cores.flat_map(|core| {

@@ -5,8 +5,8 @@ use core::time::Duration;
 use bareperf::{Error, MAX_EVENTS, Status, Value, metrics};
 
 use super::Report;
-use super::schema::Place::{Always, Below, IfAny};
 use super::schema::Style::{AsItIs, Decimals, Milliseconds, Seconds, Significant};
+use super::schema::Visibility::{Always, Below, IfAny};
 use super::schema::{About, Datum, Entry, Figure, Reason};
 use crate::store::Shape;
 use crate::{BranchTotals, Call, CallKind, Cost, ScopeTotals, TallySnapshot};

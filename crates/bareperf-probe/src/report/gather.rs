@@ -42,7 +42,7 @@ pub(super) fn gather(reset: bool) -> Result<Report, Errno> {
     let shape = shared.map_or(Shape::EMPTY, |shared| shared.store.shape);
     let mut report = Report { sites: list_sites(shared, reset)?, ..Report::default() };
     report.site_ordinals = ordinals(&report.sites, |Listed { site, .. }| {
-        let registered_name = site.label.filter(|_| matches!(site.function, Function::None));
+        let registered_name = if let Function::None = site.function { site.label } else { None };
         let key = site.key.map(|key| (key.name, key.index.filter(|_| key.name.is_none())));
         (site.kind == SiteKind::Scope, site.line, site.file, registered_name, key)
     })?;
@@ -194,7 +194,7 @@ impl<'a> Merger<'a> {
         for (position, measure) in sums.measures.iter().take(self.shape.measures()).enumerate() {
             if self.shape.has_self_cost {
                 let own = estimate(measure.own, measure, sums);
-                let unsure = own.number().filter(|_| sums.unsure != 0);
+                let unsure = if sums.unsure != 0 { own.number() } else { None };
                 let unsure =
                     unsure.map(|number| Value::with_status(number.into(), Status::Partial));
                 self.details.self_costs.push(unsure.unwrap_or(own))?;

@@ -72,7 +72,9 @@ fn object(
                 json(metric.name()),
                 json(metric.unit())
             )?;
-            of_metrics().try_for_each(|figure| member(row, figure, position, out))?;
+            for figure in of_metrics() {
+                member(row, figure, position, out)?;
+            }
             out.write_str("}")?;
         }
         out.write_str("]")?;

@@ -18,6 +18,7 @@ mod trace;
 use core::fmt::{self, Write};
 use core::ops::Range;
 
+use bareperf::__private::ShownName;
 use bareperf::metrics::__private::Plan;
 use bareperf::metrics::Metric;
 use bareperf::{Error, FdRef, MAX_EVENTS, NamedEvent, Tid};
@@ -25,7 +26,6 @@ use bareperf_linux::{MappedArc, MappedVec};
 pub(crate) use buffered::Buffered;
 pub(crate) use escape::on_one_line;
 use gather::{Listed, gather};
-pub(crate) use sections::EventName;
 
 use crate::store::Shape;
 use crate::totals::Details;
@@ -122,7 +122,9 @@ impl Report {
             if count == 0 { Ok(()) } else { self.missing.push((thread, count)) }
         };
         let added = history.threads().try_for_each(|thread| {
-            thread.entries().iter().try_for_each(|entry| self.entries.push(*entry))?;
+            for entry in thread.entries().iter() {
+                self.entries.push(*entry)?;
+            }
             note_missing(Some(thread.thread), thread.missing)
         });
         added.and_then(|()| note_missing(None, history.refused())).map_err(ProbeError::no_memory)
@@ -241,8 +243,9 @@ impl Report {
         self.plan.into_iter().flat_map(|plan| Plan::columns(plan.metrics()))
     }
 
-    fn event_name(&self, event: usize) -> EventName {
-        EventName(self.events.get(event).map_or("", NamedEvent::name), self.is_narrowed(event))
+    fn event_name(&self, event: usize) -> ShownName<'static> {
+        let name = self.events.get(event).map_or("", NamedEvent::name);
+        ShownName { name, is_narrowed: self.is_narrowed(event) }
     }
 
     /// The position in `sites` of the one whose id has this index.

@@ -18,7 +18,9 @@ pub(super) fn ordinals<'a, T, K: Ord>(
     let mut ordinal = 0;
     for (before, position) in order.iter().zip(order.iter().skip(1)) {
         ordinal = if key_at(before) == key_at(position) { ordinal + 1 } else { 0 };
-        ordinals.get_mut(*position).into_iter().for_each(|slot| *slot = ordinal);
+        if let Some(slot) = ordinals.get_mut(*position) {
+            *slot = ordinal;
+        }
     }
     Ok(ordinals)
 }

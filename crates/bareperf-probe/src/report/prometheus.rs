@@ -4,7 +4,7 @@ use core::fmt::{self, Display, Formatter};
 
 use super::Report;
 use super::escape::prometheus as quoted;
-use super::schema::{Datum, Each, Family, Unit};
+use super::schema::{Datum, Dimension, Each, Family};
 use super::sections::{Kept, Labels, Section};
 use crate::Histogram;
 
@@ -12,10 +12,10 @@ use crate::Histogram;
 const BUCKETS: u32 = 20;
 
 /// 10 ns, 30 ns, 100 ns and so on to 30 s. Or 0, 3, 15 and so on, each of which ends one of our buckets.
-fn upper_bound(unit: Unit, bucket: u32) -> u64 {
-    match unit {
-        Unit::Nanoseconds => 10u64.pow(1 + bucket / 2) * if bucket % 2 == 1 { 3 } else { 1 },
-        Unit::Plain => 4u64.pow(bucket) - 1,
+fn upper_bound(dimension: Dimension, bucket: u32) -> u64 {
+    match dimension {
+        Dimension::Nanoseconds => 10u64.pow(1 + bucket / 2) * if bucket % 2 == 1 { 3 } else { 1 },
+        Dimension::Plain => 4u64.pow(bucket) - 1,
     }
 }
 
@@ -56,7 +56,7 @@ fn family(
                 writeln!(out, "# HELP bareperf_{name} {help}\n# TYPE bareperf_{name} {kind}")?;
             }
             let labels = &labels(section.report, row.labels, figure.about.each, event);
-            Series { name, labels, unit: figure.about.unit }.write(entry.datum, out)?;
+            Series { name, labels, dimension: figure.about.dimension }.write(entry.datum, out)?;
         }
         Ok(())
     })
@@ -82,7 +82,7 @@ fn labels(report: &Report, row: Labels<'_>, each: Each, position: usize) -> impl
                 quoted(report.event_name(position))
             ),
             (Each::Metric, Some(metric)) => {
-                write!(out, ",metric={},unit={}", quoted(metric.name()), quoted(metric.unit()))
+                write!(out, ",metric={},dimension={}", quoted(metric.name()), quoted(metric.unit()))
             }
             _ => Ok(()),
         }
@@ -92,7 +92,7 @@ fn labels(report: &Report, row: Labels<'_>, each: Each, position: usize) -> impl
 struct Series<'a> {
     name: &'static str,
     labels: &'a dyn Display,
-    unit: Unit,
+    dimension: Dimension,
 }
 
 impl Series<'_> {
@@ -116,8 +116,8 @@ impl Series<'_> {
     }
 
     fn histogram(&self, histogram: &Histogram<'_>, out: &mut Formatter<'_>) -> fmt::Result {
-        let Self { name, labels, unit } = *self;
-        for bound in (0..BUCKETS).map(|bucket| upper_bound(unit, bucket)) {
+        let Self { name, labels, dimension } = *self;
+        for bound in (0..BUCKETS).map(|bucket| upper_bound(dimension, bucket)) {
             let calls = histogram.calls_up_to(bound);
             writeln!(
                 out,
@@ -131,9 +131,9 @@ impl Series<'_> {
     }
 
     fn in_unit(&self, number: i128) -> impl Display {
-        fmt::from_fn(move |out| match self.unit {
-            Unit::Nanoseconds => write!(out, "{}", number as f64 / 1e9),
-            Unit::Plain => write!(out, "{number}"),
+        fmt::from_fn(move |out| match self.dimension {
+            Dimension::Nanoseconds => write!(out, "{}", number as f64 / 1e9),
+            Dimension::Plain => write!(out, "{number}"),
         })
     }
 }

@@ -19,7 +19,7 @@ pub(super) struct About {
     pub(super) name: Option<&'static str>,
     /// The name of its status in JSON.
     pub(super) status_name: Option<&'static str>,
-    pub(super) unit: Unit,
+    pub(super) dimension: Dimension,
     pub(super) each: Each,
     pub(super) family: Option<Family>,
     /// Takes the place of `family` for an estimate, which can fall. A server would take that for a
@@ -39,7 +39,7 @@ pub(super) enum Each {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Unit {
+pub(super) enum Dimension {
     Plain,
     /// Prometheus gets seconds.
     Nanoseconds,
@@ -57,7 +57,7 @@ pub(super) struct Column {
     /// If it is empty, the name of the event or the metric stands there.
     pub(super) heading: &'static str,
     pub(super) style: Style,
-    pub(super) place: Place,
+    pub(super) visibility: Visibility,
 }
 
 #[derive(Clone, Copy)]
@@ -72,7 +72,7 @@ pub(super) enum Style {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
+pub(super) enum Visibility {
     Always,
     /// Only if some row has a number other than 0.
     IfAny,
@@ -85,7 +85,7 @@ impl About {
     pub(super) const UNNAMED: Self = Self {
         name: None,
         status_name: None,
-        unit: Unit::Plain,
+        dimension: Dimension::Plain,
         each: Each::Row,
         family: None,
         estimate_family: None,
@@ -102,7 +102,7 @@ impl About {
     }
 
     pub(super) const fn nanoseconds(self) -> Self {
-        Self { unit: Unit::Nanoseconds, ..self }
+        Self { dimension: Dimension::Nanoseconds, ..self }
     }
 
     pub(super) const fn for_each_event(self) -> Self {
@@ -121,8 +121,13 @@ impl About {
         Self { estimate_family: Some(Family { name, help }), ..self }
     }
 
-    pub(super) const fn column(self, heading: &'static str, style: Style, place: Place) -> Self {
-        Self { column: Some(Column { heading, style, place }), ..self }
+    pub(super) const fn column(
+        self,
+        heading: &'static str,
+        style: Style,
+        visibility: Visibility,
+    ) -> Self {
+        Self { column: Some(Column { heading, style, visibility }), ..self }
     }
 
     pub(super) const fn only(self, is_kept: fn(&Shape) -> bool) -> Self {

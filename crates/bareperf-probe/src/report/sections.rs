@@ -2,7 +2,8 @@
 
 use core::fmt::{self, Display};
 
-use bareperf::{NamedEvent, Tid};
+use bareperf::__private::ShownName;
+use bareperf::Tid;
 
 use super::Report;
 use super::figures::{self, MAX_FIGURES, ScopeRow};
@@ -54,16 +55,6 @@ impl Kind {
             Self::HistoryGap => ["history_gap", "history_gaps", "missing from the history"],
             Self::Stall => ["stall", "stalls", "the watchdog's last status"],
         }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct EventName(pub(crate) &'static str, pub(crate) bool);
-
-impl Display for EventName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0)?;
-        f.write_str(if self.1 { NamedEvent::narrowing_suffix(self.0) } else { "" })
     }
 }
 
@@ -146,12 +137,12 @@ impl Section<'_> {
     /// That of the event or the metric that an entry is for.
     pub(super) fn name_of(&self, figure: &Kept, entry: usize) -> impl Display + Copy + use<> {
         match figure.about.each {
-            Each::Row => EventName("", false),
+            Each::Row => ShownName { name: "", is_narrowed: false },
             Each::Event => self.report.event_name(entry),
-            Each::Metric => EventName(
-                self.report.metrics().nth(entry).map_or("", |metric| metric.name()),
-                false,
-            ),
+            Each::Metric => ShownName {
+                name: self.report.metrics().nth(entry).map_or("", |metric| metric.name()),
+                is_narrowed: false,
+            },
         }
     }
 

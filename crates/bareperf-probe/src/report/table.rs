@@ -10,7 +10,7 @@ use super::Report;
 use super::aligned::{Cells, aligned};
 use super::escape::on_one_line;
 use super::figures::{MAX_CELLS, ScopeRow};
-use super::schema::{Column, Datum, Each, Entry, Place, Style, or};
+use super::schema::{Column, Datum, Each, Entry, Style, Visibility, or};
 use super::sections::{Kept, Kind, Labels, Row, Section};
 use crate::ScopeTotals;
 
@@ -77,7 +77,7 @@ impl Tables<'_, '_> {
     /// A line for each row and event, with the figures that would make the first table too wide.
     fn of_events(&mut self, section: &Section<'_>, figures: &[Kept]) -> fmt::Result {
         let columns = figures.iter().filter_map(|figure| Some((figure, figure.about.column?)));
-        let columns = columns.filter(|(_, column)| column.place == Place::Below);
+        let columns = columns.filter(|(_, column)| column.visibility == Visibility::Below);
         let has_number = |row: &Row<'_>, event: usize| {
             columns
                 .clone()
@@ -184,13 +184,13 @@ fn main_columns<'a>(
     section: &Section<'_>,
     figures: &'a [Kept],
 ) -> heapless::Vec<Shown<'a>, MAX_CELLS> {
-    let is_shown = |figure: &Kept, column: Column| match column.place {
-        Place::Always => true,
-        Place::IfAny => section.any(|row| match row.entry(figure, 0).datum {
+    let is_shown = |figure: &Kept, column: Column| match column.visibility {
+        Visibility::Always => true,
+        Visibility::IfAny => section.any(|row| match row.entry(figure, 0).datum {
             Datum::Whole(number) => number != 0 || section.kind == Kind::SlowCall,
             datum => matches!(datum, Datum::Real(_)),
         }),
-        Place::Below => false,
+        Visibility::Below => false,
     };
     let mut columns = heapless::Vec::new();
     for run in figures.chunk_by(|first, second| {

@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use super::{Account, Ending, Identity};
 use crate::attach::attached_again;
 use crate::gate::Gate;
-use crate::setup::{SHARED, is_running};
+use crate::setup::{SHARED, running};
 use crate::store::{Attached, Lease, Measures, SiteId, Strand};
 use crate::{Cost, ProbeError, RecorderRef, Site, on_fiber};
 
@@ -50,7 +50,7 @@ impl Fiber {
     /// no memory.
     pub fn new(site: &'static Site) -> Result<Self, ProbeError> {
         let make = || {
-            let shared = SHARED.get().filter(|_| is_running()).ok_or(ProbeError::NotRunning)?;
+            let shared = running().ok_or(ProbeError::NotRunning)?;
             if !shared.store.shape.has_fibers {
                 return Err(ProbeError::NoFibers);
             }
@@ -104,7 +104,9 @@ impl Held {
         let account =
             account_of(self.strand, if is_free { self.strand.spoiled() } else { Measures::ALL });
         self.identity.end(&account, ending, || recorder);
-        if let Some(shared) = SHARED.get().filter(|_| is_free) {
+        if let Some(shared) = SHARED.get()
+            && is_free
+        {
             shared.store.put_back_strand(self.strand);
         }
         account

@@ -8,7 +8,7 @@ use bareperf_linux::arch::add_from_one_thread;
 use super::Account;
 use crate::attach::attached_again;
 use crate::clock::ticks_between;
-use crate::setup::{SHARED, Shared, is_running};
+use crate::setup::{SHARED, Shared, is_running, running};
 use crate::store::{Attached, Hit, Measurement, Measures, OwnSlot, SiteId};
 use crate::{CallKind, Cost, RecorderRef, Site};
 
@@ -47,7 +47,7 @@ impl Identity {
     pub(super) fn begin(site: Option<&'static Site>, tag: Option<u64>) -> Self {
         static LAST_ID: AtomicU64 = AtomicU64::new(0);
         let mut identity = Self { site, tag, is_to_end: site.is_some(), ..Self::NONE };
-        let Some(shared) = SHARED.get().filter(|_| is_running()) else { return identity };
+        let Some(shared) = running() else { return identity };
         identity.process = shared.store.seats.enter_process();
         if let Some(site) = site.and_then(Site::id) {
             if let Some(slot) = thread_of(crate::current::current())

@@ -7,7 +7,9 @@
 mod address_space;
 mod copies;
 mod files;
+mod location;
 mod module;
+mod perf_map;
 mod processes;
 mod runtimes;
 mod view;
@@ -19,6 +21,7 @@ use std::path::PathBuf;
 
 use bareperf::Pid;
 use bareperf::record::{FileId, Mmap};
+pub(crate) use location::{Cut, Location};
 pub(crate) use module::{Module, ModuleId, Modules};
 pub(crate) use processes::{Code, Knowledge};
 pub(crate) use runtimes::{Runtime, RuntimeId, Runtimes};

@@ -225,8 +225,10 @@ impl Code {
         let was_last = |process: &mut Process| {
             process.threads.remove(&thread.tid) && process.threads.is_empty()
         };
-        if self.processes.get_mut(&thread.pid).is_some_and(was_last) {
-            self.processes.remove(&thread.pid);
+        if self.processes.get_mut(&thread.pid).is_some_and(was_last)
+            && let Some(Process { runtime: Some(runtime), .. }) = self.processes.remove(&thread.pid)
+        {
+            self.runtimes.note_exit(runtime);
         }
     }
 }

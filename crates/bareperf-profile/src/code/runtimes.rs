@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::Read;
 use std::ops::RangeInclusive;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -11,6 +10,7 @@ use std::time::{Duration, SystemTime};
 use bareperf::{Pid, current_pid};
 
 use super::Mapping;
+use super::perf_map::{self, NamedCode};
 use crate::elf::{Root, open_regular};
 use crate::procfs;
 
@@ -27,7 +27,7 @@ pub(crate) struct Runtime {
     /// The name of its first thread.
     pub(crate) program: String,
     /// As the process knows it.
-    pub(crate) map_path: PathBuf,
+    map_path: PathBuf,
     /// Its /tmp, if that is not ours.
     private_directory: Option<Root>,
     users: Vec<u32>,
@@ -35,8 +35,8 @@ pub(crate) struct Runtime {
     map: Option<File>,
     next_look: Duration,
     pub(crate) dump: Option<File>,
-    /// After an `exec`, the map is the next program's.
-    is_replaced: bool,
+    /// Once the program has ended, what its map said, so that no file need stay open for it.
+    last_words: Option<Result<Vec<NamedCode>, &'static str>>,
     /// When each address was first and last sampled.
     pub(crate) sampled: HashMap<u64, RangeInclusive<Duration>>,
 }
@@ -67,7 +67,7 @@ impl Runtimes {
             map: None,
             next_look: Duration::ZERO,
             dump: None,
-            is_replaced: false,
+            last_words: None,
             sampled: HashMap::new(),
         });
         RuntimeId(self.list.len() as u32 - 1)
@@ -93,8 +93,13 @@ impl Runtimes {
         self.list[id.0 as usize].dump = candidates.find_map(|path| open_regular(&path).ok());
     }
 
+    pub(super) fn note_exit(&mut self, id: RuntimeId) {
+        let runtime = &mut self.list[id.0 as usize];
+        runtime.end(runtime.read_map());
+    }
+
     pub(super) fn note_exec(&mut self, id: RuntimeId) {
-        self.list[id.0 as usize].is_replaced = true;
+        self.list[id.0 as usize].end(Err("belongs to the program that the process ran next"));
     }
 }
 
@@ -105,17 +110,25 @@ pub(super) fn is_dump(path: &Path) -> bool {
 }
 
 impl Runtime {
-    /// The text of its map, or what is wrong with that.
-    pub(crate) fn read_map(&self) -> Result<Vec<u8>, &'static str> {
-        if self.is_replaced {
-            return Err("belongs to the program that the process ran next");
-        }
-        let mut text = Vec::new();
-        let read = match self.map.as_ref() {
-            Some(mut file) => file.read_to_end(&mut text),
-            None => self.open_map()?.read_to_end(&mut text),
+    /// The functions in its map that have samples, or what is wrong with the map.
+    pub(crate) fn read_map(&self) -> Result<Vec<NamedCode>, &'static str> {
+        let mut sampled = Vec::from_iter(self.sampled.keys().copied());
+        sampled.sort_unstable();
+        let functions = match (&self.last_words, &self.map) {
+            (Some(last_words), _) => return last_words.clone(),
+            (None, Some(file)) => perf_map::read(file, &sampled),
+            (None, None) => perf_map::read(self.open_map()?, &sampled),
         };
-        read.map(|_| text).map_err(|_| "cannot be read")
+        functions.map_err(|_| "cannot be read")
+    }
+
+    fn end(&mut self, last_words: Result<Vec<NamedCode>, &'static str>) {
+        self.last_words = Some(last_words);
+        self.map = None;
+        self.private_directory = None;
+        if self.sampled.is_empty() {
+            self.dump = None;
+        }
     }
 
     /// Anyone can make a file in /tmp, and ids are used again.

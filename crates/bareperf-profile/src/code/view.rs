@@ -7,8 +7,7 @@ use bareperf::{Pid, Tid};
 
 use super::address_space::Span;
 use super::processes::Process;
-use super::{Mapping, Module, ModuleId, Modules, Runtimes};
-use crate::stacks::Location;
+use super::{Location, Mapping, Module, ModuleId, Modules, Runtimes};
 
 pub(crate) struct View<'a> {
     pub(super) pid: Pid,

@@ -44,13 +44,18 @@ impl DebugFiles<'_> {
 
     /// The file into which `dwz` moved what several programs' DWARF had in common.
     pub(crate) fn supplementary(&self, dwarf: &Elf<'_>, found_at: &Path) -> Option<Contents> {
-        let (link, id) = dwarf.gnu_debugaltlink().ok()??;
+        let (link, id) = dwarf.gnu_debugaltlink().ok()?.or_else(|| standard_link(dwarf))?;
         let mut paths = paths_by_build_id(id);
         // The link is relative to the real file, to which a build id's name only points.
         for own_path in [self.root.join(found_at).canonicalize().ok(), Some(found_at.into())] {
             paths.extend(own_path.map(|path| path.with_file_name(OsStr::from_bytes(link))));
         }
-        self.find(&paths, |contents| has_build_id(contents, id)).map(|(contents, _)| contents)
+        let is_right = |contents: &Contents| {
+            let has_the_checksum =
+                |elf: Elf<'_>| standard_link(&elf).is_some_and(|(_, own)| own == id);
+            has_build_id(contents, id) || Elf::parse(&contents.reader()).is_ok_and(has_the_checksum)
+        };
+        self.find(&paths, is_right).map(|(contents, _)| contents)
     }
 
     /// The packages that may have all of its split DWARF.
@@ -116,6 +121,14 @@ fn paths_by_build_id(id: &[u8]) -> Vec<PathBuf> {
     paths.extend(debuginfod.map(|cache| cache.join(&hex).join("debuginfo")));
     paths.extend(home.map(|home| home.join(format!(".debug/.build-id/{folder}/{name}/debug"))));
     paths
+}
+
+/// DWARF 5's link to a supplementary file: its name and its checksum. That file has the checksum too.
+fn standard_link<'a>(elf: &Elf<'a>) -> Option<(&'a [u8], &'a [u8])> {
+    // A version and a flag come first, and the checksum's length before it.
+    let fields = elf.section_by_name(".debug_sup")?.data().ok()?.get(3..)?;
+    let (name, rest) = fields.split_at(fields.iter().position(|byte| *byte == 0)?);
+    Some((name, rest.get(2..)?))
 }
 
 /// By its sections, since not every debug file has program headers.

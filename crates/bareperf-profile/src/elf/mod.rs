@@ -122,7 +122,7 @@ impl Outline {
     pub(crate) fn address_of(&self, offset: u64) -> Option<u64> {
         self.segments.iter().find_map(|segment| {
             let within = offset.checked_sub(segment.offset)?;
-            segment.address.checked_add(within).filter(|_| within < segment.len)
+            if within < segment.len { segment.address.checked_add(within) } else { None }
         })
     }
 

@@ -4,8 +4,8 @@ use bareperf::{PmuType, SampleFields, SideRecords};
 use bareperf_core::abi::{Attr, AttrFlags};
 
 use super::SECTION_SIZE;
+use crate::Subject;
 use crate::rings::{Rings, Stream};
-use crate::{CallGraph, Subject};
 
 /// `perf` refuses an attr longer than its own. This is that of Linux 4.1.
 const SHORTEST_ATTR: usize = 112;
@@ -28,7 +28,7 @@ impl Events {
     pub(super) fn new(
         rings: &Rings,
         names: impl Iterator<Item = String>,
-        call_graph: Option<CallGraph>,
+        has_stack_copies: bool,
         subject: &Subject,
     ) -> Self {
         let are_several = rings.events().len() > 1;
@@ -44,7 +44,7 @@ impl Events {
                 let side_records = AttrFlags::from_bits_retain(SideRecords::all().bits());
                 attr.flags |= rings.first(Stream::Side).attr().flags & side_records;
             }
-            if let Some(CallGraph::Dwarf { .. }) = call_graph {
+            if has_stack_copies {
                 attr.flags |= AttrFlags::EXCLUDE_CALLCHAIN_USER;
             } else {
                 attr.sample_type -= SampleFields::REGS_USER | SampleFields::STACK_USER;

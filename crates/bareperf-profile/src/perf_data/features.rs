@@ -47,7 +47,8 @@ fn event_names(events: &Events) -> Vec<u8> {
 
 fn build_id(mode: u16, path: &[u8], id: &[u8]) -> Vec<u8> {
     const HAS_LENGTH: u16 = 1 << 15;
-    let (pid, length) = (NOBODY.pid.get().to_ne_bytes(), [id.len() as u8, 0, 0, 0]);
+    let pid = NOBODY.pid.get().to_ne_bytes();
+    let length = [id.len() as u8, 0, 0, 0];
     record(0, mode | HAS_LENGTH, &[&pid, &padded(id, MAX_BUILD_ID), &length, &text(path)])
 }
 

@@ -19,7 +19,7 @@ use output::Output;
 
 use crate::code::Modules;
 use crate::rings::Rings;
-use crate::{CallGraph, ProfileError, Subject, symbols};
+use crate::{ProfileError, Subject, symbols};
 
 const HEADER_SIZE: u64 = 104;
 /// A section is an offset and a size.
@@ -39,10 +39,10 @@ impl PerfData {
         path: &Path,
         rings: &Rings,
         names: impl Iterator<Item = String>,
-        call_graph: Option<CallGraph>,
+        has_stack_copies: bool,
         subject: &Subject,
     ) -> Result<Self, ProfileError> {
-        let events = Events::new(rings, names, call_graph, subject);
+        let events = Events::new(rings, names, has_stack_copies, subject);
         let sections = events.sections(HEADER_SIZE);
         let failure = |cause: io::Error| ProfileError::Create { path: path.into(), cause };
         let file = Output::create(path).map_err(failure)?;
@@ -101,7 +101,9 @@ impl PerfData {
     pub(crate) fn finish(mut self, modules: &Modules) -> Result<(), ProfileError> {
         self.commit()?;
         let features = features::all(&self.events, modules);
-        let (mut table, mut contents, mut present) = (Vec::new(), Vec::new(), 0);
+        let mut table = Vec::new();
+        let mut contents = Vec::new();
+        let mut present = 0;
         let first = self.data_end() + SECTION_SIZE * features.len() as u64;
         for (feature, content) in features {
             table.extend(
@@ -126,7 +128,8 @@ impl PerfData {
         let start = [u64::from_le_bytes(*b"PERFILE2"), HEADER_SIZE, entry_size];
         let attrs = [HEADER_SIZE, entry_size * self.events.list.len() as u64];
         let data = [self.data_start, self.data_size];
-        let (event_types, features) = ([0, 0], [features, 0, 0, 0]);
+        let event_types = [0, 0];
+        let features = [features, 0, 0, 0];
         [&start[..], &attrs, &data, &event_types, &features]
             .concat()
             .into_iter()

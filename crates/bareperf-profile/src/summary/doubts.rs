@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use bareperf_linux::file::kernel_setting;
 
-use super::frames::{Frame, Frames, OriginId};
+use super::frames::{Frame, Frames, Origin, OriginId};
+use crate::code::{Cut, Location};
 use crate::elf::FrameUse;
 use crate::recording::Sampled;
-use crate::stacks::{Cut, Location};
 use crate::{CallGraph, Warning};
 
 /// Even with frame pointers, some samples fall in a C library that has none.
@@ -27,6 +27,7 @@ pub(super) struct Doubts<'a> {
     without_frame_pointer: ByOrigin,
     past_the_copy: u64,
     without_table: ByOrigin,
+    unreadable: u64,
     unnamed: ByOrigin,
     rare: u64,
 }
@@ -42,6 +43,7 @@ impl<'a> Doubts<'a> {
             without_frame_pointer: ByOrigin::new(),
             past_the_copy: 0,
             without_table: ByOrigin::new(),
+            unreadable: 0,
             unnamed: ByOrigin::new(),
             rare: 0,
         }
@@ -76,6 +78,9 @@ impl<'a> Doubts<'a> {
             Some(_) => {
                 match (cut, stack.last()) {
                     (Some(Cut::CopyTooSmall), _) => self.past_the_copy += samples,
+                    // A module that could not be read has a warning of its own.
+                    (_, Some(outermost)) if self.frames.origin_of(outermost).found.has_failed => {}
+                    (Some(Cut::Other), _) => self.unreadable += samples,
                     (Some(Cut::NoTable), Some(outermost)) => {
                         *self.without_table.entry(outermost.origin).or_default() += samples;
                     }
@@ -110,15 +115,15 @@ impl<'a> Doubts<'a> {
     pub(super) fn into_warnings(self, all_samples: u64) -> Vec<Warning> {
         let mut warnings = of_the_recording(self.sampled);
         let share_of = |samples: u64| samples as f64 / all_samples.max(1) as f64;
+        // Many processes of one runtime, or many builds of one file, have the same to say.
+        let mut gaps = BTreeMap::<(&str, &str, bool), u64>::new();
         for (id, samples) in &self.unnamed {
-            let origin = self.frames.origin(*id);
-            let matters = origin.found.has_failed || share_of(*samples) > TOLERATED;
-            let warning = Warning::NoSymbols {
-                module: origin.name.clone(),
-                reason: origin.found.gap.clone(),
-            };
-            if matters && !origin.found.gap.is_empty() && !warnings.contains(&warning) {
-                warnings.push(warning);
+            let Origin { name, found } = self.frames.origin(*id);
+            *gaps.entry((name, &found.gap, found.has_failed)).or_default() += samples;
+        }
+        for ((module, reason, has_failed), samples) in gaps {
+            if !reason.is_empty() && (has_failed || share_of(samples) > TOLERATED) {
+                warnings.push(Warning::NoSymbols { module: module.into(), reason: reason.into() });
             }
         }
         let worst = |flawed: &ByOrigin| {
@@ -148,6 +153,9 @@ impl<'a> Doubts<'a> {
             && share > TOLERATED
         {
             warnings.push(Warning::NoUnwindTable { share, module: origin.name.clone() });
+        }
+        if share_of(self.unreadable) > TOLERATED {
+            warnings.push(Warning::UnreadableStacks { share: share_of(self.unreadable) });
         }
         if self.rare != 0 {
             warnings.push(Warning::RareCalls { share: share_of(self.rare) });

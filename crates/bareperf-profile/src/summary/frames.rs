@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::thread;
 
 use super::folded;
-use super::tree::{NameId, Names};
-use crate::code::{ModuleId, RuntimeId};
+use crate::code::{Location, ModuleId, RuntimeId};
 use crate::elf::FrameUse;
+use crate::named_stacks::{NameId, Names};
 use crate::recording::Recorded;
-use crate::stacks::Location;
 use crate::symbols::{self, Found, Symbol};
 
 /// Where a set of names comes from.
@@ -23,7 +22,7 @@ enum Source {
 }
 
 /// Locations by their addresses or offsets.
-type Places = BTreeMap<u64, Location>;
+type ByPosition = BTreeMap<u64, Location>;
 
 impl Source {
     fn name(self, recorded: &Recorded) -> String {
@@ -36,7 +35,7 @@ impl Source {
         }
     }
 
-    fn look_up(self, recorded: &Recorded, places: &Places) -> Found {
+    fn look_up(self, recorded: &Recorded, places: &ByPosition) -> Found {
         let positions: Vec<u64> = places.keys().copied().collect();
         match self {
             Self::Kernel => symbols::kernel::look_up(&positions),
@@ -116,7 +115,7 @@ impl Frames {
         this
     }
 
-    fn add(&mut self, name: String, places: &Places, mut found: Found, names: &mut Names) {
+    fn add(&mut self, name: String, places: &ByPosition, mut found: Found, names: &mut Names) {
         let mut symbols = std::mem::take(&mut found.symbols).into_iter();
         let origin = OriginId(self.origins.len());
         for location in places.values().copied() {
@@ -139,10 +138,10 @@ impl Frames {
     }
 }
 
-fn by_source(recorded: &Recorded) -> BTreeMap<Source, Places> {
+fn by_source(recorded: &Recorded) -> BTreeMap<Source, ByPosition> {
     let locations: HashSet<Location> =
         recorded.events.iter().flat_map(|event| event.stacks.locations()).collect();
-    let mut by_source = BTreeMap::<Source, Places>::new();
+    let mut by_source = BTreeMap::<Source, ByPosition>::new();
     for location in locations {
         let (source, position) = match location {
             Location::Kernel(address) => (Source::Kernel, address),

@@ -3,18 +3,17 @@
 mod doubts;
 mod folded;
 mod frames;
-mod tree;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use doubts::Doubts;
 use frames::{Frame, Frames};
-pub(crate) use tree::NamedStacks;
-use tree::{Names, TreeBuilder};
 
+use crate::code::Location;
+use crate::named_stacks::{Names, TreeBuilder};
 use crate::recording::{Recorded, Sampled};
-use crate::stacks::{Location, Weight};
+use crate::stacks::Weight;
 use crate::{Function, Profile};
 
 /// What stands for the outermost frames of a stack that lacks them.

@@ -12,7 +12,13 @@ impl Demangler {
         if let Some(name) = self.0.get(mangled) {
             return Arc::clone(name);
         }
-        let name: Arc<str> = addr2line::demangle_auto(mangled.into(), None).into();
+        // Any other name could pass for a C++ type, as `f` does for `float`.
+        let is_mangled = mangled.starts_with("_Z") || mangled.starts_with("_R");
+        let name: Arc<str> = if is_mangled {
+            addr2line::demangle_auto(mangled.into(), None).into()
+        } else {
+            mangled.into()
+        };
         self.0.insert(mangled.into(), Arc::clone(&name));
         name
     }

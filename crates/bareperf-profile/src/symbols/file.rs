@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use object::Object;
+
 use super::demangle::Demangler;
 use super::table::Table;
 use super::{Found, Symbol, inlined, stubs};
@@ -31,7 +33,9 @@ pub(crate) fn look_up(module: &Module, file_offsets: &[u64]) -> Found {
     let embedded_reader =
         own.as_ref().and_then(DebugFiles::embedded).as_ref().map(Contents::reader);
     let embedded = parse(embedded_reader.as_ref());
-    let Some(with_dwarf) = debug.as_ref().or(own.as_ref()) else {
+    let has_dwarf = |elf: &&Elf<'_>| elf.section_by_name(".debug_info").is_some();
+    let Some(with_dwarf) = debug.as_ref().filter(has_dwarf).or(own.as_ref()).or(debug.as_ref())
+    else {
         return Found::failure(contents.err().unwrap_or("it is a damaged ELF file".into()));
     };
 
@@ -105,7 +109,9 @@ fn gap(module: &Module, has_symbol_table: bool) -> String {
     if module.is_vdso() {
         "the vDSO names only its entry points; install the kernel's debug package".into()
     } else if has_symbol_table {
-        format!("the symbol table of {path} leaves out some code; link it with its local symbols")
+        format!(
+            "the symbol table of {path} leaves out some code, such as a linker's stubs or stripped local functions"
+        )
     } else if module.is_of_the_system() {
         format!("{path} is stripped; install its debug package (-dbgsym, -dbg or -debuginfo)")
     } else {

@@ -48,7 +48,12 @@ impl History<'_> {
 pub(crate) fn look_up(runtime: &Runtime, addresses: &[u64], clock: ClockId) -> Found {
     let mut history = History { addresses, occupants: vec![Vec::new(); addresses.len()] };
     let map = runtime.read_map();
-    read_map(map.as_deref().unwrap_or_default(), &mut history);
+    for function in map.iter().flatten() {
+        history.add(function.addresses.clone(), || Occupant {
+            name: function.name.as_str().into(),
+            since: None,
+        });
+    }
     if let Some(dump) = &runtime.dump {
         // It may end in the middle of a record.
         let _ = read_dump(dump, clock, &mut history);
@@ -58,11 +63,10 @@ pub(crate) fn look_up(runtime: &Runtime, addresses: &[u64], clock: ClockId) -> F
         ..Symbol::default()
     };
     let symbols = addresses.iter().zip(&history.occupants).map(symbol).collect();
-    let Runtime { program, map_path, .. } = runtime;
+    let program = &runtime.program;
     let fault = map.err().unwrap_or("does not list all of it");
     let gap = format!(
-        "{program} generates code, and {} {fault}; {}",
-        map_path.display(),
+        "{program} generates code, and its /tmp/perf-PID.map {fault}; {}",
         how_to_get_a_map(program)
     );
     Found { symbols, gap, ..Found::default() }
@@ -104,22 +108,6 @@ fn name_during(occupants: &[Occupant], sampled: &RangeInclusive<Duration>) -> Op
         }
     }
     (!names.is_empty()).then(|| names.join(" or ").into())
-}
-
-/// A line is `START SIZE NAME`, with both numbers in hex.
-fn read_map(text: &[u8], history: &mut History<'_>) {
-    let hex = |word: &str| {
-        u64::from_str_radix(word.trim_start_matches("0x").trim_start_matches("0X"), 16).ok()
-    };
-    for line in String::from_utf8_lossy(text).lines() {
-        if let Some((start, rest)) = line.trim().split_once(char::is_whitespace)
-            && let Some((size, name)) = rest.trim_start().split_once(char::is_whitespace)
-            && let (Some(start), Some(size)) = (hex(start), hex(size))
-        {
-            let occupant = || Occupant { name: name.trim_start().into(), since: None };
-            history.add(start..start.saturating_add(size), occupant);
-        }
-    }
 }
 
 /// After a header, each record has its kind, its size and its time.
@@ -169,15 +157,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_map_is_read_as_runtimes_write_it_and_a_reused_address_gets_every_name() {
-        let mut history =
-            History { addresses: &[0x10, 0x20, 0x30, 0x40], occupants: vec![vec![]; 4] };
-        let text = b"10 8 two words\r\n\n0x0020  0X08\tpadded\nnonsense\n30 8 old\n2c 8 new\n10 1 two words\n38 8 before";
-        read_map(text, &mut history);
-        let names =
-            history.occupants.iter().map(|all| name_during(all, &(Duration::ZERO..=Duration::MAX)));
-        let expected = [Some("two words"), Some("padded"), Some("old or new"), None];
-        assert_eq!(Vec::from_iter(names), expected.map(|name| name.map(Arc::from)));
+    fn with_no_times_a_reused_address_gets_every_name() {
+        let occupants =
+            ["a", "b", "a", "c", "d"].map(|name| Occupant { name: name.into(), since: None });
+        let name = |count| name_during(&occupants[..count], &(Duration::ZERO..=Duration::MAX));
+        let expected = [None, Some("a"), Some("a or b"), Some("a or b or c or others")];
+        assert_eq!([0, 1, 3, 5].map(name), expected.map(|name| name.map(Arc::from)));
     }
 
     #[test]

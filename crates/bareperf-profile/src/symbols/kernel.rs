@@ -47,7 +47,8 @@ pub(crate) fn build_id() -> Option<Vec<u8>> {
 pub(crate) fn look_up(addresses: &[u64]) -> Found {
     // For each address, the last function that starts after the address before it.
     let mut nearest: Vec<Option<(u64, String)>> = vec![None; addresses.len()];
-    let (mut known_code, mut start) = (modules(), 0);
+    let mut known_code = modules();
+    let mut start = 0;
     for function in functions() {
         match function.1.as_str() {
             "_stext" => start = function.0,

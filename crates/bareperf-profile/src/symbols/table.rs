@@ -100,7 +100,8 @@ fn ends_of_code_sections(elf: &Elf<'_>) -> HashMap<SectionIndex, u64> {
 
 /// Of those that contain the address, the one that starts last; and of several names, the plainest.
 fn innermost<'a>(entries: &[Entry<'a, '_>], address: u64) -> Option<&'a str> {
-    let rank = |name: &'a str| (name.bytes().take_while(|byte| *byte == b'_').count(), name);
+    let rank =
+        |name: &'a str| (name.bytes().take_while(|byte| *byte == b'_').count(), name.len(), name);
     let mut best: Option<(u64, &str)> = None;
     for entry in entries.iter().rev().filter(|entry| entry.addresses.contains(&address)) {
         let start = entry.addresses.start;

@@ -23,8 +23,7 @@ pub(crate) use registers::SAMPLED_REGISTERS;
 use registers::{Registers, StackCopy};
 use tables::AllTables;
 
-use crate::code::View;
-use crate::stacks::Location;
+use crate::code::{Location, View};
 
 #[derive(Debug, Default)]
 pub(crate) struct Stack {

@@ -27,6 +27,8 @@ pub(super) struct Site {
     pub(super) is_linked: bool,
     /// Whether the next byte is where signal handlers return to.
     pub(super) precedes_signal_return: bool,
+    /// Whether it has no table, and the next byte starts a function that has one.
+    pub(super) precedes_function: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,8 +43,13 @@ pub(super) enum Rule {
 }
 
 impl Site {
-    pub(super) const UNTABLED: Self =
-        Self { address: 0, rule: Rule::Untabled, is_linked: true, precedes_signal_return: false };
+    pub(super) const UNTABLED: Self = Self {
+        address: 0,
+        rule: Rule::Untabled,
+        is_linked: true,
+        precedes_signal_return: false,
+        precedes_function: false,
+    };
 }
 
 struct Table {
@@ -162,12 +169,13 @@ impl ModuleTables {
             self.add(debug_table(module, &self.contents));
             found = self.rule_at(address);
         }
+        let precedes_function = found.is_none() && self.rule_at(address + 1).is_some();
         // The dynamic loader's start has no table.
         let entry_point = self.outline.entry_point;
         let is_start = entry_point != 0 && address.wrapping_sub(entry_point) < START_UP_BYTES;
         let (rule, is_linked) =
             found.unwrap_or((if is_start { Rule::Outermost } else { Rule::Untabled }, true));
-        Some(Site { address, rule, is_linked, precedes_signal_return })
+        Some(Site { address, rule, is_linked, precedes_signal_return, precedes_function })
     }
 
     fn rule_at(&self, address: u64) -> Option<(Rule, bool)> {

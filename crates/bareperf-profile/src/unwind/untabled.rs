@@ -3,7 +3,7 @@
 use super::registers::{Registers, unsigned};
 use super::tables::Rule;
 use super::walk::Walk;
-use crate::stacks::Location;
+use crate::code::Location;
 
 impl Walk<'_, '_> {
     /// The frame pointer leads to two words: the caller's frame pointer, and the return address.

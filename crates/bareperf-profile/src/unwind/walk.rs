@@ -6,8 +6,7 @@ use super::Stack;
 use super::registers::{Registers, StackCopy, unsigned};
 use super::rows::FrameState;
 use super::tables::{AllTables, Rule, Site};
-use crate::code::View;
-use crate::stacks::{Cut, Location};
+use crate::code::{Cut, Location, View};
 
 /// The most that fit the largest copy, and a record in the file.
 const MAX_FRAMES: usize = 4096;
@@ -89,6 +88,10 @@ impl Walk<'_, '_> {
         site.precedes_signal_return &= !arrival.is_interruption();
         if site.precedes_signal_return {
             location = self.view.locate(registers.ip)?;
+        } else if site.precedes_function && !arrival.is_interruption() {
+            // No call left this address. It was put at the base of a new stack, as by `makecontext`.
+            location = self.view.locate(registers.ip)?;
+            site.rule = Rule::Outermost;
         }
         Some(Frame { registers, arrival, location, site })
     }

@@ -76,3 +76,11 @@ fn a_label_names_its_assembly_and_not_the_stripped_function_after_it() {
     outcome.assert_100(";main;caller;[assembly]");
     outcome.assert_warns("/assembly leaves out some code");
 }
+
+#[test]
+fn a_short_name_is_no_mangled_type_and_a_debug_file_with_no_dwarf_hides_none() {
+    let project = Project::built_by(
+        "gcc -O2 -g -Wl,--build-id -DWORK=f plain.c -o plain; objcopy --strip-debug plain plain.debug",
+    );
+    project.faults("./plain").assert_100(";main;middle;f;touch_100");
+}

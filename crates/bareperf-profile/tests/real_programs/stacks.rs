@@ -14,6 +14,7 @@ fn stacks_are_whole_through_the_c_library_a_signal_a_realigned_frame_and_a_threa
         (";main;interrupted;", ";handler;work"),
         (";main;", ";realigned;work"),
         ("", ";thread;work"),
+        ("", ";fiber;work"),
     ] {
         outcome.assert_100(ending);
         let is_whole = |line: &str| line.contains(start) && !line.contains("[truncated]");
@@ -27,7 +28,7 @@ fn stacks_are_whole_through_the_c_library_a_signal_a_realigned_frame_and_a_threa
 
 #[test]
 fn a_stack_past_the_copy_goes_on_by_frame_pointers_or_is_marked() {
-    let gcc = "gcc -O2 -pthread callbacks.c";
+    let gcc = "gcc -O2 -fno-stack-clash-protection -pthread callbacks.c";
     let project = Project::built_by(&format!(
         "{gcc} -fno-omit-frame-pointer -o linked; {gcc} -fomit-frame-pointer -o unlinked"
     ));
@@ -37,7 +38,11 @@ fn a_stack_past_the_copy_goes_on_by_frame_pointers_or_is_marked() {
     assert!(outcome.folded.contains("linked;[truncated];descend;"), "{}", outcome.folded);
     outcome.assert_warns("are [truncated] after 8192 bytes; copy more");
 
-    let larger = every_fault().call_graph(CallGraph::Dwarf { stack_bytes: 24 << 10 });
+    let outcome = project.profile(every_fault().stack_bytes(32 << 10), "./unlinked with buffer");
+    outcome.assert_100(";[truncated];with_buffer;work");
+    outcome.assert_warns("as at an untouched page");
+
+    let larger = every_fault().stack_bytes(23_999);
     project
         .profile(larger, "./unlinked 15")
         .assert_100(&format!(";main{};work", ";descend".repeat(16)));

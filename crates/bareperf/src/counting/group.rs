@@ -198,17 +198,17 @@ impl<S: Shape> Group<S> {
             Some(times) => (raw, times),
             None => self.read_since_open()?,
         };
-        raw.as_mut()
-            .iter_mut()
-            .zip(self.baseline.0.as_ref())
-            .for_each(|(raw, base)| *raw = raw.wrapping_sub(*base));
+        for (raw, base) in raw.as_mut().iter_mut().zip(self.baseline.0.as_ref()) {
+            *raw = raw.wrapping_sub(*base);
+        }
         Ok((raw, times.since(self.baseline.1)))
     }
 
     /// Threads add up as inherited ones do in the kernel: the raw counts, and both times.
     #[inline(never)]
     fn read_since_open(&self) -> Result<(S::Each<u64>, Times), Error> {
-        let (mut raw, mut times) = (S::map(&self.events, |_| 0), Times::ZERO);
+        let mut raw = S::map(&self.events, |_| 0);
+        let mut times = Times::ZERO;
         self.each_place(Operation::Read, |group| {
             times = times.plus(group.add_to(raw.as_mut())?);
             Ok(())

@@ -87,11 +87,9 @@ impl<S: Shape> PerCpu<S> {
     pub fn read_total(&self) -> Result<S::Each<Total>, Error> {
         let mut totals = S::map(&self.events, Total::new);
         for (_, group) in self.groups() {
-            totals
-                .as_mut()
-                .iter_mut()
-                .zip(group.read()?.as_ref())
-                .for_each(|(total, count)| *total = total.plus(count));
+            for (total, count) in totals.as_mut().iter_mut().zip(group.read()?.as_ref()) {
+                *total = total.plus(count);
+            }
         }
         Ok(totals)
     }

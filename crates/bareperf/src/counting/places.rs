@@ -102,7 +102,8 @@ pub(crate) fn threads_of(pid: Pid) -> Result<MappedVec<Tid>, Error> {
 /// A listing can name a thread twice, if others exit meanwhile.
 fn sorted_and_unique(mut threads: MappedVec<Tid>) -> MappedVec<Tid> {
     heap_sort(&mut threads, |tid| *tid);
-    let (mut kept, mut last) = (0, None);
+    let mut kept = 0;
+    let mut last = None;
     for index in 0..threads.len() {
         let tid = threads.get(index).copied();
         if let Some((tid, slot)) =

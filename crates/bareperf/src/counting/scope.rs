@@ -72,13 +72,14 @@ impl<'a> CpuScope<'a> {
                 &online
             }
         };
-        let (cpumask, skips_other_kinds) = (plan.cpumask(), !plan.covers_every_core(&plan.all()));
+        let cpumask = plan.cpumask();
+        let skips_other_kinds = !plan.covers_every_core(&plan.all());
         let is_wanted = |cpu: &Cpu| {
             self.target.cpu.is_none_or(|only| only == *cpu)
                 && cpumask.is_none_or(|mask| mask.contains(*cpu))
         };
-        let (mut opened, mut skipped) =
-            (MappedVec::new(), Error::new(Operation::Open, Cause::NoCpuList));
+        let mut opened = MappedVec::new();
+        let mut skipped = Error::new(Operation::Open, Cause::NoCpuList);
         for cpu in candidates.iter().filter(is_wanted) {
             match open(plan, Target { who, ..self.target }.on_cpu(cpu)) {
                 Ok(handle) => {

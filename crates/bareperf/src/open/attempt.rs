@@ -50,7 +50,8 @@ impl Plan<'_> {
             }
         }
         opened.map_err(|errno| {
-            let (place, mut alone) = (group.place(), attr);
+            let place = group.place();
+            let mut alone = attr;
             alone.flags |= AttrFlags::DISABLED;
             let is_member = group.leader_of_incomplete_part().is_some();
             let opens_alone = errno == Errno::EINVAL
@@ -92,7 +93,8 @@ impl Plan<'_> {
     }
 
     fn attr(&self, group: &OpenGroup, event: &Event, settings: &Settings) -> Attr {
-        let (own, mut attr) = (event.attr(), settings.template);
+        let own = event.attr();
+        let mut attr = settings.template;
         (attr.type_, attr.bp_type) = (own.type_, own.bp_type);
         (attr.config, attr.config1, attr.config2, attr.config3) =
             (own.config, own.config1, own.config2, own.config3);

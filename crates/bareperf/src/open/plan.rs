@@ -120,7 +120,11 @@ impl<'a> Plan<'a> {
 
     pub(super) fn as_permitted(&self, index: usize, event: Event) -> Event {
         let event = if self.host_only & bit(index) != 0 { event.host() } else { event };
-        self.narrow(index, &event).filter(|_| self.narrowed & bit(index) != 0).unwrap_or(event)
+        if self.narrowed & bit(index) != 0 {
+            self.narrow(index, &event).unwrap_or(event)
+        } else {
+            event
+        }
     }
 
     pub(super) fn members(
@@ -209,7 +213,9 @@ impl<'a> Plan<'a> {
                 result => result?,
             }
         }
-        if let Some(error) = wrong_kind.filter(|_| group.parts() == 0) {
+        if let Some(error) = wrong_kind
+            && group.parts() == 0
+        {
             return Err(error);
         }
         self.correct_time_enabled(&mut group, &members, &settings)?;

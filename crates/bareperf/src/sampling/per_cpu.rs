@@ -83,7 +83,8 @@ impl PerCpuSampler {
         let mut plan = Plan::for_sampling(events.requests())?;
         let samplers = scope
             .open_each(&mut plan, |plan, target| Sampler::open_plan(plan, target, &sampling))?;
-        let (mut heap, mut waiter) = (MappedVec::new(), Waiter::default());
+        let mut heap = MappedVec::new();
+        let mut waiter = Waiter::default();
         for (_, sampler) in samplers.iter() {
             heap.push((Duration::ZERO, 0)).map_err(no_memory)?;
             waiter.watch(sampler.first.group.first_events())?;

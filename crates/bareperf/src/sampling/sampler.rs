@@ -97,7 +97,8 @@ impl Sampler {
         sampling: &Sampling,
     ) -> Result<Self, Error> {
         let (first, ring) = Source::open_with_ring(plan, target, sampling)?;
-        let (mut layouts, mut waiter) = (MappedVec::new(), Waiter::default());
+        let mut layouts = MappedVec::new();
+        let mut waiter = Waiter::default();
         layouts.push(first.layout).map_err(no_memory)?;
         join(&ring, &first, &first)?;
         waiter.watch(first.group.first_events())?;
@@ -135,14 +136,18 @@ impl Sampler {
                 .append_layouts(0, &mut layouts)
                 .map(|()| core::mem::replace(&mut self.layouts, layouts))
         });
-        let (lone, before, index) = (lone.transpose()?, self.layouts.len(), self.others.len() + 1);
+        let lone = lone.transpose()?;
+        let before = self.layouts.len();
+        let index = self.others.len() + 1;
         let added = source
             .append_layouts(index, &mut self.layouts)
             .and_then(|()| join(&self.ring, &self.first, &source))
             .and_then(|()| self.others.push(source).map_err(no_memory));
         if added.is_err() {
             self.layouts.truncate(before);
-            lone.into_iter().for_each(|layouts| self.layouts = layouts);
+            if let Some(layouts) = lone {
+                self.layouts = layouts;
+            }
         }
         added.map(|()| index)
     }
@@ -153,7 +158,9 @@ impl Sampler {
     /// See [`Group::start`].
     pub fn start(&self) -> Result<(), Error> {
         let needs_waking = self.breakpoint_needs_waking()?;
-        self.sources().try_for_each(|source| source.group.start())?;
+        for source in self.sources() {
+            source.group.start()?;
+        }
         if needs_waking { self.wake_breakpoint() } else { Ok(()) }
     }
 
@@ -171,9 +178,9 @@ impl Sampler {
     /// # Errors
     /// See [`Group::reset`].
     pub fn reset(&mut self) -> Result<(), Error> {
-        core::iter::once(&mut self.first)
-            .chain(self.others.iter_mut())
-            .try_for_each(|source| source.group.reset())?;
+        for source in core::iter::once(&mut self.first).chain(self.others.iter_mut()) {
+            source.group.reset()?;
+        }
         let is_running = self.first.group.leader.is_started.load(Relaxed)
             || self.first.was_refreshed.load(Relaxed)
             || self.target.flags.contains(AttrFlags::ENABLE_ON_EXEC);

@@ -48,7 +48,9 @@ impl NameIndex {
         while self.entries.len() > len
             && let Some((bucket, earlier)) = self.entries.pop()
         {
-            self.newest.get_mut(bucket).into_iter().for_each(|newest| *newest = earlier);
+            if let Some(newest) = self.newest.get_mut(bucket) {
+                *newest = earlier;
+            }
         }
     }
 

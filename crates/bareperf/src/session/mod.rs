@@ -10,6 +10,7 @@ mod serialize;
 use core::time::Duration;
 
 use bareperf_core::abi::{AttrFlags, Times};
+use bareperf_core::names::modifiers_of;
 use bareperf_linux::MappedVec;
 use bareperf_linux::process::{CLOCK_MONOTONIC, clock_time};
 use bareperf_metrics::__private::Plan;
@@ -53,7 +54,7 @@ pub struct Session {
     opener: Option<Opener>,
     outcomes: MappedVec<Outcome>,
     names: NameIndex,
-    units: MappedVec<Unit>,
+    members: MappedVec<Member>,
     started_at: Option<Duration>,
     elapsed: Duration,
     /// Its events are the first of the outcomes.
@@ -64,7 +65,7 @@ static_assertions::assert_impl_all!(Session: Send, Sync);
 
 /// One event, or those that stood in braces.
 #[derive(Debug)]
-struct Unit {
+struct Member {
     first_outcome: usize,
     group: Group,
     /// Whether it joined the interval in progress, or why not.
@@ -84,7 +85,7 @@ impl Session {
             opener: None,
             outcomes: MappedVec::new(),
             names: NameIndex::new(),
-            units: MappedVec::new(),
+            members: MappedVec::new(),
             started_at: None,
             elapsed: Duration::ZERO,
             plan: Plan::EMPTY,
@@ -146,7 +147,7 @@ impl Session {
 
     fn meant_target(&mut self) -> Result<Target, Error> {
         let opener = match self.opener {
-            Some(opener) if !self.units.is_empty() => opener,
+            Some(opener) if !self.members.is_empty() => opener,
             _ => *self.opener.insert(Opener::current()),
         };
         opener.meaning_of(self.target)
@@ -156,12 +157,12 @@ impl Session {
         &mut self,
         add: impl FnOnce(&mut Self) -> Result<(), SessionError>,
     ) -> Result<(), SessionError> {
-        let before = (self.outcomes.len(), self.units.len());
+        let before = (self.outcomes.len(), self.members.len());
         let added = add(self);
         if added.is_err() {
             self.outcomes.truncate(before.0);
             self.names.truncate(before.0);
-            self.units.truncate(before.1);
+            self.members.truncate(before.1);
         }
         added
     }
@@ -183,9 +184,12 @@ impl Session {
         open: impl FnOnce(&[NamedEvent]) -> Result<Group, Error>,
     ) -> Result<(), SessionError> {
         let no_memory = |errno| SessionError::Memory(Error::os(Operation::Map, errno));
-        let (first_outcome, group) = (self.outcomes.len(), open(events));
+        let first_outcome = self.outcomes.len();
+        let group = open(events);
         for (index, named) in events.iter().enumerate() {
-            if let Some(taken) = self.position(named.name()).filter(|_| !self.has(named)) {
+            if let Some(taken) = self.position(named.name())
+                && !self.has(named)
+            {
                 return Err(SessionError::NameTaken { index: taken });
             } else if self.outcomes.len() == EventList::MAX_LEN {
                 return Err(SessionError::TooMany);
@@ -203,7 +207,7 @@ impl Session {
                 .map_err(no_memory)?;
         }
         group.map_or(Ok(()), |group| {
-            self.units.push(Unit { first_outcome, group, started: None }).map_err(no_memory)
+            self.members.push(Member { first_outcome, group, started: None }).map_err(no_memory)
         })
     }
 
@@ -214,17 +218,18 @@ impl Session {
     /// Begins an interval, from zero. If one is in progress, it is given up. A target that is
     /// enabled on `exec` is left for that to start.
     pub fn start(&mut self) {
-        self.start_units(|_, _| true);
+        self.start_members(|_, _| true);
     }
 
-    fn start_units(&mut self, is_wanted: impl Fn(usize, &Unit) -> bool) {
-        for (position, unit) in self.units.iter_mut().enumerate() {
-            unit.started = is_wanted(position, unit).then(|| unit.group.reset());
+    fn start_members(&mut self, is_wanted: impl Fn(usize, &Member) -> bool) {
+        for (position, member) in self.members.iter_mut().enumerate() {
+            member.started = is_wanted(position, member).then(|| member.group.reset());
         }
         self.started_at = Some(clock_time(CLOCK_MONOTONIC));
         if !self.target.flags.contains(AttrFlags::ENABLE_ON_EXEC) {
-            for unit in self.units.iter_mut() {
-                unit.started = unit.started.map(|reset| reset.and_then(|()| unit.group.start()));
+            for member in self.members.iter_mut() {
+                member.started =
+                    member.started.map(|reset| reset.and_then(|()| member.group.start()));
             }
         }
     }
@@ -236,20 +241,20 @@ impl Session {
     pub fn measure<R>(&mut self, mut work: impl FnMut() -> R) -> R {
         self.stop();
         let needs_a_counter =
-            |unit: &Unit| unit.group.events().iter().any(Event::is_counted_by_hardware);
-        let next_after = |units: &[Unit], skipped: usize| {
-            units.iter().skip(skipped).position(needs_a_counter).map(|found| skipped + found)
+            |member: &Member| member.group.events().iter().any(Event::is_counted_by_hardware);
+        let next_after = |members: &[Member], skipped: usize| {
+            members.iter().skip(skipped).position(needs_a_counter).map(|found| skipped + found)
         };
-        let mut turn = next_after(&self.units, 0);
+        let mut turn = next_after(&self.members, 0);
         let mut elapsed = None;
         loop {
-            self.start_units(|position, unit| {
-                Some(position) == turn || elapsed.is_none() && !needs_a_counter(unit)
+            self.start_members(|position, member| {
+                Some(position) == turn || elapsed.is_none() && !needs_a_counter(member)
             });
             let result = core::hint::black_box(work());
             self.stop();
             self.elapsed = *elapsed.get_or_insert(self.elapsed);
-            turn = turn.and_then(|last| next_after(&self.units, last + 1));
+            turn = turn.and_then(|last| next_after(&self.members, last + 1));
             if turn.is_none() {
                 return result;
             }
@@ -260,15 +265,18 @@ impl Session {
     /// nothing.
     pub fn stop(&mut self) {
         let Some(started_at) = self.started_at.take() else { return };
-        for unit in self.units.iter_mut() {
-            unit.started = unit.started.map(|started| started.and(unit.group.stop()));
+        for member in self.members.iter_mut() {
+            member.started = member.started.map(|started| started.and(member.group.stop()));
         }
         self.elapsed = clock_time(CLOCK_MONOTONIC).saturating_sub(started_at);
-        for unit in self.units.iter_mut() {
-            let Some(stopped) = unit.started.take() else { continue };
-            let counts = stopped.and_then(|()| unit.group.read());
-            let outcomes =
-                self.outcomes.iter_mut().skip(unit.first_outcome).take(unit.group.events().len());
+        for member in self.members.iter_mut() {
+            let Some(stopped) = member.started.take() else { continue };
+            let counts = stopped.and_then(|()| member.group.read());
+            let outcomes = self
+                .outcomes
+                .iter_mut()
+                .skip(member.first_outcome)
+                .take(member.group.events().len());
             for (index, outcome) in outcomes.enumerate() {
                 let uncounted = Count::new(&outcome.event, 0, Times::ZERO);
                 outcome.count = counts
@@ -311,7 +319,7 @@ impl Session {
     /// See [`Group::may_miss_threads`].
     #[must_use]
     pub fn may_miss_threads(&self) -> bool {
-        self.units.iter().any(|unit| unit.group.may_miss_threads())
+        self.members.iter().any(|member| member.group.may_miss_threads())
     }
 
     /// The wall-clock length of the last finished interval.
@@ -330,22 +338,10 @@ impl Session {
     }
 
     fn position(&self, name: &str) -> Option<usize> {
-        // `:h` and `:H` are different modifiers, and so are `:p` and `:P`.
-        let modifiers = |name: &str| {
-            let bytes = name.as_bytes();
-            let start = bytes
-                .iter()
-                .rposition(|byte| matches!(byte, b':' | b'/'))
-                .map_or(bytes.len(), |at| at + 1);
-            let tail = bytes.get(start..).unwrap_or_default();
-            let are_modifiers =
-                tail.iter().all(|letter| b"ukhgidep".contains(&letter.to_ascii_lowercase()));
-            if are_modifiers { start } else { bytes.len() }
-        };
-        let start = modifiers(name);
         let has_the_name = |known: &Outcome| {
-            known.name().eq_ignore_ascii_case(name)
-                && known.name().get(start..) == name.get(start..)
+            // `:h` and `:H` are different modifiers, and so are `:p` and `:P`.
+            let modifiers = modifiers_of(known.name()).unwrap_or_default();
+            known.name().eq_ignore_ascii_case(name) && name.ends_with(modifiers)
         };
         self.names
             .candidates(name)

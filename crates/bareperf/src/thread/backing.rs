@@ -147,7 +147,9 @@ rarely_called! {
 /// A forked child may hold a copy of the descriptor, and then closing would leave the events running.
 fn close_lean(Backing { registers, group, .. }: &mut Backing) {
     if let Group::Lean { leader: place, .. } = &mut **group {
-        if let Some(leader) = place.as_ref().filter(|_| !registers.pages.is_forked()) {
+        if let Some(leader) = place.as_ref()
+            && !registers.pages.is_forked()
+        {
             let _ = leader.disable();
         }
         *place = None;

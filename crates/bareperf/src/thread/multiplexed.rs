@@ -159,11 +159,9 @@ impl<S: Shape, F: Fence> MultiplexedRegion<'_, S, F> {
     #[inline(always)]
     pub fn stop(self) -> Result<S::Each<Count>, Error> {
         let mut counts = self.counters.read()?;
-        counts
-            .as_mut()
-            .iter_mut()
-            .zip(self.begin.as_ref())
-            .for_each(|(count, begin)| *count = *count - *begin);
+        for (count, begin) in counts.as_mut().iter_mut().zip(self.begin.as_ref()) {
+            *count = *count - *begin;
+        }
         Ok(counts)
     }
 }

@@ -30,11 +30,9 @@ impl<S: Shape> Overhead<S> {
     #[inline]
     #[must_use]
     pub fn subtract_from(&self, mut region: S::Each<u64>) -> S::Each<u64> {
-        region
-            .as_mut()
-            .iter_mut()
-            .zip(self.0.as_ref())
-            .for_each(|(count, cost)| *count = count.saturating_sub(*cost));
+        for (count, cost) in region.as_mut().iter_mut().zip(self.0.as_ref()) {
+            *count = count.saturating_sub(*cost);
+        }
         region
     }
 }
@@ -60,11 +58,9 @@ pub(super) fn least_of_many<S: Shape, F: Fence>(
     let mut least = S::map(counters.events(), |_| u64::MAX);
     for _ in 0..EMPTY_REGIONS {
         let counts = measure()?;
-        least
-            .as_mut()
-            .iter_mut()
-            .zip(counts.as_ref())
-            .for_each(|(least, count)| *least = (*least).min(*count));
+        for (least, count) in least.as_mut().iter_mut().zip(counts.as_ref()) {
+            *least = (*least).min(*count);
+        }
     }
     Ok(Overhead(least))
 }

@@ -87,7 +87,9 @@ impl Reader {
         {
             registers.pages.harmless_gap().fetch_max(first.min(second), Relaxed);
         }
-        counts.iter().enumerate().for_each(|(member, count)| store(member, *count, times));
+        for (member, count) in counts.iter().enumerate() {
+            store(member, *count, times);
+        }
         Ok(())
     }
 
@@ -138,7 +140,9 @@ impl Reader {
         member: usize,
         wanted: Wanted,
     ) -> Result<(u64, Times), Miss> {
-        let (mut count, mut running, mut active) = (0u64, 0u64, None);
+        let mut count = 0u64;
+        let mut running = 0u64;
+        let mut active = None;
         let mut latest_enabled = 0;
         let mut slot = member;
         while slot < self.group.fd_count() {

@@ -78,7 +78,9 @@ impl Registers {
                 self.pages.arm_pair(slot, other_part);
             }
         }
-        members.for_each(|slot| self.arm(slot));
+        for slot in members {
+            self.arm(slot);
+        }
         Ok((group, obstacle))
     }
 

@@ -42,7 +42,7 @@ tests! {
         let late = stat("-x, -D 500 -e faults:u,duration_time", "fault-2000-then-500-a-second-later").2;
         assert!((500..550).contains(&column(&late, 0)[0]), "{late}");
         for (flags, rows) in [("--timeout 100", 1), ("-I 30 --interval-count 3", 3)] {
-            let (status, _, report) = stat(&format!("-x, -e faults:u {flags}"), "wait");
+            let (status, _, report) = stat(&format!("-x, -e faults:u {flags}"), "stop");
             assert_eq!((status, report.lines().count()), (0, rows), "{report}");
         }
     }
@@ -57,6 +57,15 @@ tests! {
 
         let table = stat("--no-big-num -e faults:u", "fault-2000-then-500-a-second-later").2;
         assert!(!table.contains(',') && ["elapsed", "user", "sys"].iter().all(|time| table.contains(&format!(" seconds {time}\n"))), "{table}");
+    }
+
+    #[needs(Command, RealCpu)]
+    fn user_time_that_is_not_of_what_was_counted_is_withheld() {
+        for flags in ["-D 150", "-i"] {
+            let report = stat(&format!("-x, -e user_time {flags}"), "child-spins-300ms").2;
+            assert!(report.starts_with("<not counted>,ns,user_time,") && report.lines().count() == 1, "{flags} {report}");
+        }
+        assert!(stat("-x, -i -e user_time", "spin-100ms").2.starts_with(char::is_numeric));
     }
 
     #[needs(Command, RealCpu)]

@@ -50,7 +50,7 @@ tests! {
         assert!(report.lines().any(|line| line.contains(" 300 ") && line.contains("::touch_pages")), "{report}");
     }
 
-    #[needs(Command, Perf, Guest, TwoCpus)]
+    #[needs(Command, Guest, TwoCpus)]
     fn the_machine_or_some_of_its_cpus_are_sampled() {
         let _directory = in_empty_directory();
         os::pin_to_cpu(1);
@@ -60,8 +60,16 @@ tests! {
             let report = outcome(servant.with_one_round(&mut recorder)).2;
             assert_eq!(report.lines().any(|line| line.contains(" 400 ") && line.contains("::touch_pages")), is_seen, "{report}");
         }
+    }
+
+    #[needs(Command, Perf, Guest)]
+    fn perf_reads_a_recording_of_the_machine() {
+        let _directory = in_empty_directory();
+        os::pin_to_cpu(0);
+        let servant = Servant::start();
+        assert_eq!(outcome(servant.with_one_round(&mut bareperf("record -e faults:u -c 1 -C 0"))).0, 0);
         let script = perf("script -F cpu,ip,sym");
-        assert!(script.lines().all(|line| line.starts_with("[001]")) && script.contains("touch_pages"), "{script}");
+        assert!(script.lines().all(|line| line.starts_with("[000]")) && script.contains("touch_pages"), "{script}");
     }
 
     #[needs(Command, RealCpu)]

@@ -86,8 +86,8 @@ pub fn fault_below_every_kind_of_frame() {
     black_box(());
 }
 
-fn profile(call_graph: CallGraph) -> String {
-    let options = every_fault().call_graph(call_graph).ring_bytes(2 << 20).perf_data("perf.data");
+fn profile(options: ProfileOptions) -> String {
+    let options = options.call_graph(CallGraph::Unwound).ring_bytes(2 << 20).perf_data("perf.data");
     let profiler = options.start_at_exec().unwrap();
     assert!(workloads::command("fault-below-every-kind-of-frame").status().unwrap().success());
     folded(&profiler.finish().unwrap())
@@ -96,7 +96,7 @@ fn profile(call_graph: CallGraph) -> String {
 tests! {
     fn stacks_are_whole_through_assembly_and_signals() {
         let _directory = in_empty_directory();
-        let folded = profile(CallGraph::Dwarf { stack_bytes: 16 << 10 });
+        let folded = profile(every_fault().stack_bytes(16 << 10));
         let under = |frames: &[&str]| events_under(&folded, &[&[";main;", "fault_below_every"], frames].concat());
         assert_eq!(under(&["unusual_frame", "leafs_caller", "bare_leaf"]), 10, "{folded}");
         assert_eq!(under(&["::handler", "leafs_caller", "bare_leaf"]), 10, "{folded}");
@@ -105,12 +105,12 @@ tests! {
 
     #[needs(Thorough, Perf)]
     fn perf_finds_the_stacks_in_either_kind_of_file() {
-        for call_graph in [CallGraph::Unwound, CallGraph::Dwarf { stack_bytes: 8192 }] {
+        for options in [every_fault(), every_fault().keep_stack_copies()] {
             let _directory = in_empty_directory();
-            profile(call_graph);
+            profile(options.clone());
             let script = perf("script --no-inline -F ip,sym");
             let is_whole = |sample: &&str| ["touch_pages", "fault_below_every", " main\n"].iter().all(|name| sample.contains(name));
-            assert!(script.split("\n\n").filter(is_whole).count() >= 20, "{call_graph:?} {script}");
+            assert!(script.split("\n\n").filter(is_whole).count() >= 20, "{options:?} {script}");
         }
     }
 }

@@ -255,7 +255,7 @@ fn a_narrowed_name_means_the_same_event_in_user_space() {
         "mem:0x10",
         "mem:0x10:w",
     ] {
-        let narrowed = format!("{name}{}", NamedEvent::narrowing_suffix(name));
+        let narrowed = bareperf::__private::ShownName { name, is_narrowed: true }.to_string();
         let [before, after] = [name, &narrowed].map(|text| *one("intel-server", text).event());
         assert_eq!(before.user(), after, "{narrowed}");
     }

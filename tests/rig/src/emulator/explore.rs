@@ -129,7 +129,10 @@ impl<T, R> Explorer<'_, T, R> {
             .expect("one of the two");
 
         let mut moments = vec![machine(|machine| machine.now())];
-        let (mut recorded, mut pending, mut position, mut right) = (Vec::new(), schedule, 0, true);
+        let mut recorded = Vec::new();
+        let mut pending = schedule;
+        let mut position = 0;
+        let mut right = true;
         let mut result = MaybeUninit::uninit();
         stepper::run(self.entry, counters, &mut result, &mut |address, _| {
             while let [(stop, interruption), later @ ..] = pending

@@ -168,11 +168,9 @@ impl Machine {
     /// The groups of the present kind of core lose their counters for good.
     pub fn evict(&mut self) {
         let core = self.core;
-        self.events
-            .iter_mut()
-            .flatten()
-            .filter(|event| event.pmu == Some(core))
-            .for_each(|event| event.evicted = true);
+        for event in self.events.iter_mut().flatten().filter(|event| event.pmu == Some(core)) {
+            event.evicted = true;
+        }
         self.schedule();
     }
 
@@ -192,7 +190,9 @@ impl Machine {
     /// Goes back to an earlier state with the same events open.
     pub(super) fn rewind(&mut self, earlier: &Self) {
         self.clone_from(earlier);
-        (0..MAX_EVENTS).for_each(|slot| self.publish(slot));
+        for slot in 0..MAX_EVENTS {
+            self.publish(slot);
+        }
     }
 
     pub(super) fn open(
@@ -239,8 +239,8 @@ impl Machine {
         let mut next = self.rotation;
         for slot in 0..MAX_EVENTS {
             let Some(event) = &self.events[slot] else { continue };
-            let (had_register, gets_register) =
-                (event.register.is_some(), event.pmu.is_some() && self.should_run(slot));
+            let had_register = event.register.is_some();
+            let gets_register = event.pmu.is_some() && self.should_run(slot);
             let register =
                 self.config.index.map_or(next % self.general_registers(), |index| index - 1);
             next += u32::from(gets_register);

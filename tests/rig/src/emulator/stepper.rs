@@ -71,7 +71,8 @@ pub fn count_instructions<A, R>(function: fn(&A) -> R, argument: &A) -> usize {
     extern "C" fn call<A, R>(argument: &A, function: &mut fn(&A) -> R) {
         std::hint::black_box(function(argument));
     }
-    let (mut instructions, mut entry_stack) = (0, None);
+    let mut instructions = 0;
+    let mut entry_stack = None;
     run(call, argument, &mut { function }, &mut |address, stack| {
         entry_stack = entry_stack.or((address == function as usize).then_some(stack));
         match entry_stack {
@@ -101,7 +102,8 @@ pub(super) fn around_handler(
     }
     // An emulated instruction raises no trap of its own, so its handler stands in for one.
     handler(registers);
-    let (next, stack) = (registers[REG_RIP as usize] as usize, registers[REG_RSP as usize]);
+    let next = registers[REG_RIP as usize] as usize;
+    let stack = registers[REG_RSP as usize];
     registers[REG_EFL as usize] &= !TRAP_FLAG;
     if stack > *run.entry_stack.get_or_insert(stack) {
         return;

@@ -34,7 +34,8 @@ pub(super) fn intercept() {
     };
     let verdict = |k: u32| sock_filter { code: (BPF_RET | BPF_K) as u16, jt: 0, jf: 0, k };
     let argument = |n: u32| load(16 + 8 * n);
-    let (allow, trap) = (verdict(libc::SECCOMP_RET_ALLOW), verdict(libc::SECCOMP_RET_TRAP));
+    let allow = verdict(libc::SECCOMP_RET_ALLOW);
+    let trap = verdict(libc::SECCOMP_RET_TRAP);
     let mut filter = vec![argument(5), jump(BPF_JEQ, PASS, 0, 1), allow];
     for always in [libc::SYS_perf_event_open, libc::SYS_openat] {
         filter.extend([load(0), jump(BPF_JEQ, always as u32, 0, 1), trap]);
@@ -159,11 +160,8 @@ fn read(machine: &mut Machine, slot: usize, buffer: &mut [u8]) -> i64 {
     } else {
         words.extend(has(sys::PERF_FORMAT_ID).then_some(event.serial));
     }
-    buffer
-        .as_chunks_mut()
-        .0
-        .iter_mut()
-        .zip(&words)
-        .for_each(|(bytes, word)| *bytes = word.to_ne_bytes());
+    for (bytes, word) in buffer.as_chunks_mut().0.iter_mut().zip(&words) {
+        *bytes = word.to_ne_bytes();
+    }
     8 * words.len() as i64
 }

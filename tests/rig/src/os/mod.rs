@@ -22,7 +22,7 @@ pub use machine::{
 };
 pub use sabotage::Saboteur;
 pub use signal::{
-    Interrupter, heed_interrupts, ignored_at_start, interrupt, on_signal, start_ignoring,
+    Interrupter, heed_interrupts, ignored_at_start, interrupt, on_signal, start_ignoring, stop,
 };
 pub use threads::{at_thread_exit, on_the_smallest_stack, stack_taken_by};
 

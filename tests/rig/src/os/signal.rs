@@ -30,7 +30,9 @@ pub fn start_ignoring(command: &mut Command, signals: &'static [i32], are_ignore
     // SAFETY: the closure only calls `sigaction`.
     unsafe {
         command.pre_exec(move || {
-            signals.iter().for_each(|signal| set_action(*signal, action, 0));
+            for signal in signals.iter() {
+                set_action(*signal, action, 0);
+            }
             Ok(())
         })
     };
@@ -121,4 +123,10 @@ impl Drop for Interrupter<'_> {
         // SAFETY: this value owns the timer.
         check(unsafe { libc::timer_delete(self.timer) });
     }
+}
+
+/// Stops this process until it gets `SIGCONT`.
+pub fn stop() {
+    // SAFETY: the call touches no memory.
+    unsafe { libc::raise(libc::SIGSTOP) };
 }

@@ -24,7 +24,7 @@ impl SiteId {
     pub(crate) const UNASSIGNED: Self = Self(0);
 
     pub(crate) fn new(index: usize) -> Option<Self> {
-        u32::try_from(index).ok().filter(|_| index < site_capacity()).map(Self)
+        if index < site_capacity() { u32::try_from(index).ok().map(Self) } else { None }
     }
 
     #[inline(always)]

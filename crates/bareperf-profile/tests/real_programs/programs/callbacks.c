@@ -1,6 +1,7 @@
 #include "common.h"
 #include <pthread.h>
 #include <signal.h>
+#include <ucontext.h>
 
 static APART void work(char *pages) { touch_100(pages); }
 
@@ -21,6 +22,27 @@ static APART void realigned(int size) {
     STAY;
 }
 
+static APART void fiber(void) { work(fresh_pages()); STAY; }
+
+static APART void run_fiber(void) {
+    static ucontext_t back, context;
+    static char stack[1 << 16];
+    memset(stack, 0, sizeof stack);
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    context.uc_link = &back;
+    makecontext(&context, fiber, 0);
+    swapcontext(&back, &context);
+}
+
+/* The kernel's copy of the stack ends at the first page that was never touched. */
+static APART void with_buffer(void) {
+    volatile char buffer[1 << 19];
+    buffer[0] = 1;
+    work(fresh_pages());
+    STAY;
+}
+
 static APART void descend(int frames) {
     volatile char filler[1024];
     filler[0] = 1;
@@ -29,7 +51,10 @@ static APART void descend(int frames) {
 }
 
 int main(int count, char **arguments) {
-    if (count > 1) {
+    if (count > 2) {
+        with_buffer();
+        return 0;
+    } else if (count > 1) {
         descend(atoi(arguments[1]));
         return 0;
     }
@@ -37,5 +62,6 @@ int main(int count, char **arguments) {
     sort();
     interrupted();
     realigned(count);
+    run_fiber();
     return pthread_create(&other, 0, thread, 0) || pthread_join(other, 0);
 }

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::io;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct NameId(u32);
+pub(crate) struct NameId(u32);
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Names(HashMap<String, NameId>);
+pub(crate) struct Names(HashMap<String, NameId>);
 
 impl Names {
-    pub(super) fn id(&mut self, name: String) -> NameId {
+    pub(crate) fn id(&mut self, name: String) -> NameId {
         let next = NameId(self.0.len() as u32);
         *self.0.entry(name).or_insert(next)
     }
@@ -28,14 +28,14 @@ struct Node {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct TreeBuilder {
+pub(crate) struct TreeBuilder {
     nodes: Vec<Node>,
     children: HashMap<(Option<u32>, NameId), u32>,
 }
 
 impl TreeBuilder {
     /// The outermost name comes first.
-    pub(super) fn add(&mut self, line: &[NameId], events: u64) {
+    pub(crate) fn add(&mut self, line: &[NameId], events: u64) {
         let mut parent = None;
         for (depth, &name) in line.iter().enumerate() {
             let position = *self.children.entry((parent, name)).or_insert_with(|| {
@@ -49,7 +49,7 @@ impl TreeBuilder {
         }
     }
 
-    pub(super) fn finish(self, ids: Names) -> NamedStacks {
+    pub(crate) fn finish(self, ids: Names) -> NamedStacks {
         let Self { nodes, children } = self;
         drop(children);
         let mut names = vec![String::new(); ids.0.len()];
