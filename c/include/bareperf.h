@@ -124,7 +124,7 @@ void bareperf_protect_descriptors(unsigned lowest);
  * `keys` may be 0, and `key_names` null. Every call is counted, and one in `one_in` is measured. */
 #define BAREPERF_SITE(name, keys, key_names, one_in) BAREPERF_SITE_(name, "", keys, key_names, one_in)
 
-/* Keys from here on share the row for all others. */
+/* Every key of this size or more goes to one shared row, [other]. */
 #define BAREPERF_MAX_KEYS 4096
 
 /* Where a probe stands. Its texts are copied at its first use, and no field may change after that. */
@@ -163,7 +163,7 @@ typedef struct bareperf_fiber {
 #define BAREPERF_SELF_COST 2
 #define BAREPERF_FIBERS 4
 
-/* Start these as BAREPERF_OPTIONS, which is time alone with every option off. */
+/* Initialise these to BAREPERF_OPTIONS. That measures only time, with no histograms or slowest calls. */
 typedef struct bareperf_options {
     size_t size;
     const char *events;   /* By perf's names. BAREPERF_EVENTS takes their place if it is set. */
@@ -189,7 +189,7 @@ typedef void bareperf_callback(void *context, const char *text, size_t length);
 
 #ifndef BAREPERF_DISABLED
 
-/* Chooses the options, before any probe runs. BAREPERF_REPORT still holds. */
+/* Chooses the options, before any probe runs. The report still goes to BAREPERF_REPORT. */
 int bareperf_probes_set_up(const bareperf_options *options, char *message, size_t capacity);
 
 /* Stops the probes for good, and writes the file of BAREPERF_REPORT now and not at exit. */

@@ -7,7 +7,7 @@ use core::slice;
 
 use bareperf::__private::ShownName;
 use bareperf::{
-    EventList, MAX_EVENTS, NamedEvent, Pid, ReadPath, ThreadCounters, Tid, current_pid, current_tid,
+    EventList, MAX_EVENTS, Pid, ReadPath, ThreadCounters, Tid, current_pid, current_tid,
 };
 use bareperf_linux::{PagesView, map_zeros};
 

@@ -34,8 +34,9 @@ fn cargo_fuzz(task: &str) -> Command {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let known =
-        cargo_fuzz("list").read().context("install the fuzzer with `cargo install cargo-fuzz`")?;
+    let known = cargo_fuzz("list")
+        .read()
+        .context("install the fuzzer with `cargo install --locked cargo-fuzz`")?;
     let known: Vec<&str> = known.lines().collect();
     ensure!(
         options.targets.iter().all(|target| known.contains(&target.as_str())),

@@ -6,6 +6,12 @@ use crate::results::Throughput;
 use crate::worker::{self, Order, Routine};
 
 /// The benchmarks of one program. [`main`](crate::main) lends it.
+///
+/// ```no_run
+/// bareperf_bench::main(|suite| {
+///     suite.bench("parse").run(|| std::hint::black_box("12.5").parse::<f64>());
+/// })
+/// ```
 #[derive(Debug)]
 pub struct Suite {
     pub(crate) task: Task,
@@ -28,6 +34,13 @@ pub(crate) struct Listed {
 }
 
 /// A benchmark that has its name, and waits for its code.
+///
+/// ```no_run
+/// # bareperf_bench::main(|suite| {
+/// let reversed = || Vec::from_iter((0..1000).rev());
+/// suite.bench("sort").elements(1000).run_with(reversed, |data| data.sort_unstable());
+/// # })
+/// ```
 #[derive(Debug)]
 #[must_use = "a benchmark does nothing until `run` or `run_with` is called"]
 pub struct Benchmark<'a> {

@@ -68,9 +68,8 @@ impl FromStr for CpuSet {
         let mut set = Self::EMPTY;
         if !text.trim_ascii().is_empty() {
             for range in crate::text::ranges(text) {
-                for cpu in range.ok_or(CpuSetError)? {
-                    set.insert(Cpu::new(cpu))?;
-                }
+                // A `for` over an inclusive range takes a third more instructions.
+                range.ok_or(CpuSetError)?.try_for_each(|cpu| set.insert(Cpu::new(cpu)))?;
             }
         }
         Ok(set)

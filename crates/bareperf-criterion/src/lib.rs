@@ -36,6 +36,12 @@ use units::Units;
 
 /// A Criterion [`Measurement`] of one event on the benchmark's thread.
 ///
+/// ```no_run
+/// let mut criterion = bareperf_criterion::EventCount::named("instructions:u")?.into_criterion();
+/// criterion.bench_function("parse/instructions", |bencher| bencher.iter(|| "12.5".parse::<f64>()));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// It reads through [`ThreadCounters`], so from user space where the kernel allows, and each count
 /// is whole. Other threads' work is not counted. Throughput is in bytes or elements for each event.
 ///

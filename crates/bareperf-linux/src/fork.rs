@@ -1,4 +1,8 @@
 //! Telling a forked child from its parent, with no system call.
+//!
+//! Each process has a number, in a page that the kernel wipes to 0 in a forked child. A token remembers the number, so
+//! the check is one load. A child that makes a token of its own takes the next number from a counter that it
+//! inherited, and so never matches a token that it inherited too.
 
 #![allow(unsafe_code, reason = "a word in a mapping that is never released")]
 

@@ -1,4 +1,12 @@
 //! An event's ring buffer.
+//!
+//! The kernel writes records at the head, and the reader frees them by moving the tail. Both positions only grow, and
+//! are taken modulo the size. The kernel never writes between the tail and the head, so those bytes can be lent out
+//! with no copy; and only `&mut self` moves the tail, so none is freed while it is lent. The head is loaded with
+//! `Acquire`, so that the records before it are whole. The tail is stored with `Release`, so that the reading is over
+//! before the kernel uses the space again.
+//!
+//! A backward ring has no tail, and the kernel overwrites its oldest records. It is lent only while it is paused.
 
 #![allow(unsafe_code, reason = "memory that the kernel writes")]
 

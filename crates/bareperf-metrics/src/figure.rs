@@ -10,6 +10,15 @@ use crate::metrics::Unresolved;
 
 /// A metric's value, or the reason that it has none.
 ///
+/// ```
+/// use bareperf_metrics::{Metrics, Value};
+///
+/// let metrics: Metrics = "twice = 2 * page-faults".parse()?;
+/// let figure = metrics.by_name("twice").ok_or("no such metric")?.evaluate(|_event| Value::Exact(21));
+/// assert_eq!(figure.value(), Some(42.0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// It prints as `ipc: 1.52 insn per cycle`, with `~` before an estimate.
 #[derive(Clone, Copy)]
 pub struct Figure<'a> {

@@ -135,10 +135,13 @@ pub struct Metric<'a> {
 
 impl Metrics {
     /// The most bytes in a formula.
+    #[doc(hidden)]
     pub const MAX_FORMULA_BYTES: usize = 256 << 10;
     /// How deep a formula's brackets may nest, and how deep metrics may name each other.
+    #[doc(hidden)]
     pub const MAX_DEPTH: usize = 64;
     /// The most metrics, and the most events among them all.
+    #[doc(hidden)]
     pub const MAX_LEN: usize = 1024;
 
     #[doc(hidden)]
@@ -239,6 +242,7 @@ impl<'a> Metric<'a> {
 
     /// Its formula.
     #[must_use]
+    #[doc(hidden)]
     pub fn formula(&self) -> &'a str {
         self.all.text(&self.entry.formula)
     }

@@ -2,8 +2,8 @@
 
 use core::fmt::{self, Display, Formatter, Write};
 
-use crate::Figure;
 use crate::definition::{is_same_name, without_tma};
+use crate::{Figure, Metric};
 
 const BAR: usize = 25;
 /// Intel's trees have six levels.
@@ -230,6 +230,16 @@ pub fn each_reason<'a>(
         let mark = fingerprint(&reason);
         let alike = rest.clone().take_while(|(_, other)| fingerprint(other) == mark);
         visit(&fmt::from_fn(|f| {
+            // Whoever asked for top-down did not type the names of its parts.
+            let is_a_part =
+                |metric: Metric<'_>| metric.parent().is_some() && metric.core().is_none();
+            if first.name() == "frontend_bound"
+                && is_a_part(first)
+                && alike.clone().count() >= 3
+                && alike.clone().all(|(metric, _)| is_a_part(metric))
+            {
+                return write!(f, "No top-down analysis: {reason}.");
+            }
             write!(f, "No {}", first.full_name())?;
             for (metric, _) in alike.clone() {
                 write!(f, ", {}", metric.full_name())?;

@@ -61,6 +61,12 @@ impl Cost {
         Self::new(Rate::ONE, core::iter::empty())
     }
 
+    /// How long a task lived: its [`time`](Self::time) and its [`waiting`](Self::waiting). For a request, this is its latency.
+    #[must_use]
+    pub fn lifetime(&self) -> Duration {
+        self.time.saturating_add(self.waiting)
+    }
+
     /// Each event's count, in the order of [`Report::events`](crate::Report::events).
     #[must_use]
     pub fn events(&self) -> &[Value] {

@@ -1,4 +1,8 @@
 //! A short timestamped text that any thread may write and read, with no lock and no tearing.
+//!
+//! This is a sequence lock in which nobody waits. A writer claims the cell by making its state odd, and gives up if it
+//! is odd already. A reader keeps what it read only if the state was even, and the same before and after. States
+//! only rise, so an equal state means that no write came between.
 
 use core::fmt;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};

@@ -40,7 +40,7 @@ pub enum ProbeError {
         /// The most that it takes.
         limit: usize,
     },
-    /// A site's name is empty, or longer than [`Site::MAX_NAME`](crate::Site::MAX_NAME).
+    /// A site's name is empty, or longer than 256 bytes.
     BadSiteName,
     /// A fiber needs the option [`fibers`](crate::Options::fibers).
     NoFibers,

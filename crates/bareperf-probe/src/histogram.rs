@@ -10,6 +10,14 @@ use crate::store::histogram::values_in;
 /// The distribution of a site's measured calls, by their time as a [`Duration`], or by an event's
 /// count as a `u64`. It has at least one call.
 ///
+/// ```
+/// let report = bareperf_probe::Report::take()?;
+/// if let Some(times) = report.scope("request").and_then(|row| row.time_histogram()) {
+///     println!("p99 {:?}, worst {:?}", times.quantile(0.99), times.max());
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// The sum, the least and the greatest are exact. The rest comes from buckets, each of which is at most
 /// an eighth as wide as the values in it. Its calls have the status of the total: those of a multiplexed
 /// event are each an estimate.

@@ -57,6 +57,14 @@ impl Probes {
 }
 
 /// What the probes measure and keep, from [`Probes::options`]. An option costs nothing while it is off.
+///
+/// ```
+/// use bareperf::Event;
+/// use bareperf_probe::Probes;
+///
+/// Probes::options().events(&[Event::PAGE_FAULTS]).histograms().slowest(8).set_up()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy)]
 #[must_use = "options do nothing until `set_up`"]
 pub struct Options<'a> {
@@ -92,7 +100,8 @@ impl Options<'_> {
         self
     }
 
-    /// Keeps this many of each site's [slowest calls](crate::ScopeTotals::slowest), up to 1,024.
+    /// Keeps this many of each site's [slowest calls](crate::ScopeTotals::slowest), up to 1,024, and as many of its
+    /// [longest-lived tasks](crate::ScopeTotals::longest_lived).
     pub const fn slowest(mut self, calls: usize) -> Self {
         self.shape.slowest = calls;
         self

@@ -7,7 +7,7 @@ use bareperf_linux::arch::add_from_one_thread;
 use crate::clock::ticks_between;
 use crate::frame::{Flags, Inside, flags_of};
 use crate::reads::Reads;
-use crate::store::{Attached, Frame, Measurement, OwnSlot, Strand};
+use crate::store::{Attached, Frame, Measurement, OwnSlot, Ranking, Strand};
 use crate::task::State;
 use crate::{CallKind, registry};
 
@@ -84,7 +84,7 @@ pub(crate) fn record<R: Reads>(
         add_from_one_thread(&slot.recursive_calls, 1);
     } else if !flags.contains(Flags::RECURSIVE) {
         if shape.slowest != 0 && slot.slowest.is_contender(ticks) {
-            slot.slowest.offer(&described(), shape);
+            slot.slowest.offer(&described(), shape, Ranking::Time);
         }
         R::add(stretch, &slot, shape);
     }

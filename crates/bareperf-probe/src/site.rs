@@ -51,6 +51,7 @@ pub static INERT_SITE: Site = Site::built_in("");
 
 impl Site {
     /// The most bytes in the name of a site that is [registered](Self::register).
+    #[doc(hidden)]
     pub const MAX_NAME: usize = 256;
 
     #[doc(hidden)]
@@ -105,7 +106,7 @@ impl Site {
     /// has no function or file, and its line is 0.
     ///
     /// # Errors
-    /// If the name is empty or has more than [`MAX_NAME`](Self::MAX_NAME) bytes, if 65,536 sites have
+    /// If the name is empty or has more than 256 bytes, if 65,536 sites have
     /// been registered, or if there is no memory.
     pub fn register(name: impl fmt::Display) -> Result<&'static Self, ProbeError> {
         if !crate::gate::ENABLED {

@@ -15,6 +15,16 @@ use crate::store::{MeasureSums, Measurement, Measures, Sums};
 use crate::{Call, Cost, Histogram, Site};
 
 /// What a [`scope!`](crate::scope), a [`region!`](crate::region) or the tasks of one site have measured.
+///
+/// ```
+/// for row in bareperf_probe::Report::take()?.scopes() {
+///     println!("{}: {} calls in {:?}", row.site, row.calls, row.time);
+///     for call in row.slowest() {
+///         println!("  {:?} took {:?}", call.tag, call.cost.time);
+///     }
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ScopeTotals {
@@ -81,6 +91,7 @@ pub(crate) struct Parts {
     pub(crate) self_cost: Range<usize>,
     pub(crate) histograms: Range<usize>,
     pub(crate) slowest: Range<usize>,
+    pub(crate) longest_lived: Range<usize>,
 }
 
 /// How a [`branch!`](crate::branch) has fallen.
@@ -202,8 +213,18 @@ impl ScopeTotals {
     /// The calls that took the most time, the slowest first. There are as many as the option
     /// [`slowest`](crate::Options::slowest) asks for.
     pub fn slowest(&self) -> impl Iterator<Item = Call> + Clone {
+        self.calls_in(&self.parts.slowest)
+    }
+
+    /// The tasks with the longest [lifetime](Cost::lifetime), the longest first. These are the requests that were slow for their
+    /// clients, while [`slowest`](Self::slowest) has those that kept threads busy. The same option sets how many are kept.
+    pub fn longest_lived(&self) -> impl Iterator<Item = Call> + Clone {
+        self.calls_in(&self.parts.longest_lived)
+    }
+
+    fn calls_in(&self, part: &Range<usize>) -> impl Iterator<Item = Call> + Clone {
         self.details.iter().flat_map(|details| {
-            let calls = details.measurements(self.parts.slowest.clone());
+            let calls = details.measurements(part.clone());
             calls.map(|call| Call::new(self.site, &call, details.measures, &details.timebase))
         })
     }

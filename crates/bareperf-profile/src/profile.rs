@@ -9,6 +9,15 @@ use crate::named_stacks::NamedStacks;
 use crate::stacks::Weight;
 
 /// Where the samples fell. Each weighs as many events as it stands for, as in `perf report`.
+///
+/// ```no_run
+/// # let profile = bareperf_profile::Profiler::options().start()?.finish()?;
+/// for function in profile.functions().iter().take(5) {
+///     println!("{:5.1}% {}", 100.0 * function.share, function.name);
+/// }
+/// profile.write_folded(std::fs::File::create_new("stacks.folded")?)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub(crate) event: Event,

@@ -11,6 +11,13 @@ use crate::{Profile, ProfileError, ProfileOptions, Subject, procfs, summary};
 
 /// A profile being taken. A thread of its own reads the samples, and is left out of them.
 ///
+/// ```no_run
+/// let profiler = bareperf_profile::Profiler::options().start()?;
+/// std::hint::black_box(vec![1u8; 1 << 24]);
+/// println!("{} samples", profiler.finish()?.samples());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// Dropping it ends the recording and completes the file, but tells of no error.
 #[derive(Debug)]
 #[must_use = "dropping it ends the recording"]

@@ -52,6 +52,13 @@ pub fn layer() -> CostLayer {
 }
 
 /// Measures spans. It comes from [`layer`].
+///
+/// ```no_run
+/// use tracing_subscriber::prelude::*;
+///
+/// // A row for each route, with the ids of its slowest requests.
+/// tracing_subscriber::registry().with(bareperf_tracing::layer().key_field("route").tag_field("id")).init();
+/// ```
 #[derive(Debug)]
 #[must_use = "a layer does nothing until it is added to a subscriber"]
 pub struct CostLayer {
@@ -123,9 +130,10 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for CostLayer {
 
     fn on_close(&self, id: Id, context: Context<'_, S>) {
         let Some(measured) = self.measured(&id, &context) else { return };
-        if let Some((site, cost)) = measured.close(self.logs_on_close) {
+        if let Some((site, tag, cost)) = measured.close(self.logs_on_close) {
             let time_ns = cost.time.as_nanos() as u64;
-            info!(target: "bareperf", span = %site, time_ns, %cost, "closed");
+            let waiting_ns = cost.waiting.as_nanos() as u64;
+            info!(target: "bareperf", span = %site, tag, time_ns, waiting_ns, %cost, "closed");
         }
     }
 }

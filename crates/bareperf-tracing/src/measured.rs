@@ -48,12 +48,12 @@ impl Measured {
         self.version.fetch_add(1, Relaxed);
     }
 
-    /// Adds it to its row, and gives that row and its cost if they are wanted.
-    pub(crate) fn close(&self, wants_cost: bool) -> Option<(&'static Site, Cost)> {
+    /// Adds it to its row, and gives that row, its tag and its cost if they are wanted.
+    pub(crate) fn close(&self, wants_cost: bool) -> Option<(&'static Site, Option<u64>, Cost)> {
         let mut task = self.task();
         self.version.fetch_add(1, Relaxed);
         task.complete();
-        if wants_cost { task.site().map(|site| (site, task.cost())) } else { None }
+        if wants_cost { task.site().map(|site| (site, task.tag(), task.cost())) } else { None }
     }
 }
 

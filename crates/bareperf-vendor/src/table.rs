@@ -60,6 +60,16 @@ impl TableEvent {
 }
 
 /// A vendor's events for one CPU.
+///
+/// ```no_run
+/// use bareperf_vendor::{CpuId, Table};
+///
+/// let table = Table::load("perfmon", CpuId::of_this_machine().as_ref())?;
+/// for event in table.events() {
+///     println!("{}", event.name());
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Table {
     pub(crate) path: PathBuf,

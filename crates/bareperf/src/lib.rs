@@ -84,7 +84,9 @@ pub use sampling::{
     Batch, BatchIter, Clock, PerCpuSampler, Rate, Sampler, Sampling, SideRecords, Signal, Snapshot,
     Wake,
 };
-pub use self_test::{PmuFault, SelfTest};
+#[doc(hidden)]
+pub use self_test::PmuFault;
+pub use self_test::SelfTest;
 pub use session::{Outcome, Session, SessionError};
 pub use shape::{Dynamic, Fixed, List, ListIntoIter, Shape};
 pub use target::Target;

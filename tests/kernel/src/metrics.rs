@@ -33,7 +33,7 @@ tests! {
         assert_eq!(session.metric("per_ms").unwrap().status(), Status::NotCounted);
         session.add("minor-faults:u").unwrap();
         let mut runs = 0;
-        session.measure(|| (runs += 1, touch_pages(500), spin_ms(2)));
+        session.measure_each_group(|| (runs += 1, touch_pages(500), spin_ms(2)));
         let count = |name: &str| session.by_name(name).unwrap().count().unwrap().raw() as f64;
         assert_faults(count("minor-faults:u") as u64, 500);
         assert_eq!((runs, value(&session, "per-ms")), (1, count("page-faults:u") / (count("task-clock") / 1e6)));
@@ -50,9 +50,9 @@ tests! {
     #[needs(NoPmu)]
     fn with_no_pmu_each_says_why() {
         let mut session = session("topdown, ipc");
-        session.measure(|| ());
+        session.measure_each_group(|| ());
         assert!(session.metrics().all(|figure| figure.status() == Status::NotSupported && figure.to_string().contains("no PMU")));
-        assert!(session.display_metrics().to_string().contains("the nearest are the metric `cpus_utilized`"));
+        assert!(session.display_metrics().to_string().contains("the nearest are a profile"));
     }
 
     #[needs(ExactCounts, KernelCounts)]
@@ -62,7 +62,7 @@ tests! {
         let sum = Vec::from_iter(levels.iter().map(|level| format!("instructions:{level} / cycles:{level}"))).join(" + ");
         let mut session = session(&format!("eight = {sum}, ipc"));
         let mut runs = 0;
-        session.measure(|| (runs += 1, run_instructions(1_000_000)));
+        session.measure_each_group(|| (runs += 1, run_instructions(1_000_000)));
         assert!(runs >= 1 && session.metrics().all(|figure| figure.status() == Status::Exact), "{runs} {}", session.display_metrics());
         assert!((value(&session, "eight") - 8.0).abs() < 0.2 && (value(&session, "ipc") - 1.0).abs() < 0.02, "{}", session.display_metrics());
     }
@@ -71,7 +71,7 @@ tests! {
     fn top_down_of_a_closure_and_of_a_scope() {
         os::pin_to_cpu(0);
         let mut session = session("TopdownL1");
-        session.measure(|| run_instructions(1_000_000));
+        session.measure_each_group(|| run_instructions(1_000_000));
         for name in ["frontend_bound", "bad_speculation", "backend_bound", "retiring"] {
             assert!(A_QUARTER.contains(&value(&session, name)), "{}", session.display_metrics());
         }

@@ -44,7 +44,11 @@ pub fn items(pages: &Path) -> Result<BTreeSet<String>> {
         let is_for_threads =
             |header: &String| header.contains("Send for") || header.contains("Sync for");
         found.extend(headers("synthetic-implementations", "h3").into_iter().filter(is_for_threads));
-        lines.extend(found.into_iter().map(|line| format!("{path}: {line}")));
+        for line in found {
+            // A constant's page may name the private one that it equals, which is no part of the API.
+            let line = line.split_once(" = crate::").map_or(&*line, |(declaration, _)| declaration);
+            lines.insert(format!("{path}: {line}"));
+        }
     }
     Ok(lines)
 }

@@ -1,6 +1,6 @@
 //! A temporary installation, and the programs of `tests/c` built against it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -23,8 +23,13 @@ pub struct Installed {
 
 impl Installed {
     pub fn temporarily(arch: Arch) -> Result<Self> {
+        Self::by(arch, |prefix| super::install(arch, prefix))
+    }
+
+    /// Whatever `install` puts under the prefix that it is given.
+    pub fn by(arch: Arch, install: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
         let prefix = tempfile::tempdir()?;
-        super::install(arch, prefix.path())?;
+        install(prefix.path())?;
         Ok(Self { arch, prefix })
     }
 

@@ -143,7 +143,7 @@ fn is_clean(installed: &Installed, compiler: &Path) -> Result<()> {
     Ok(())
 }
 
-fn by_pkg_config(installed: &Installed, name: &str, linking: &str) -> Result<()> {
+pub fn by_pkg_config(installed: &Installed, name: &str, linking: &str) -> Result<()> {
     let mut pkg_config = Command::new(tool("pkgconf", &["pkgconf"], "")?);
     pkg_config
         .env("PKG_CONFIG_PATH", installed.path("lib/pkgconfig"))

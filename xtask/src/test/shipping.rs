@@ -6,7 +6,10 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
+use super::c::by_pkg_config;
 use super::report::Report;
+use crate::arch::Arch;
+use crate::c::Installed;
 use crate::provision::oldest_cargo;
 use crate::shell::{Run, cache, workspace};
 
@@ -20,6 +23,7 @@ pub fn run(report: &mut Report) {
         Ok(_) => {
             report.check(PLACE, "packaged crates", packaged);
             report.check(PLACE, "git", from_git);
+            report.check(PLACE, "the C libraries", c_from_a_clone);
         }
         Err(why) => report.not_run(PLACE, &why),
     }
@@ -108,6 +112,19 @@ fn from_git() -> Result<()> {
         "the installed command counted {counts}"
     );
     Ok(())
+}
+
+fn c_from_a_clone() -> Result<()> {
+    let repository = commit_the_work_tree(&cache("shipping/repository")?)?;
+    let clone = tempfile::tempdir()?;
+    Command::new("git").args(["clone", "--quiet", &repository]).arg(clone.path()).read()?;
+    let installed = Installed::by(Arch::HOST, |prefix| {
+        cargo()?.current_dir(&clone).args(["xtask", "c", "--prefix"]).arg(prefix).read().map(drop)
+    })?;
+    // The programs must need nothing from where the libraries were built.
+    clone.close()?;
+    by_pkg_config(&installed, "counters", "-static")?;
+    by_pkg_config(&installed, "probes", "")
 }
 
 /// Into a repository of its own, so that changes not yet committed are tested too.

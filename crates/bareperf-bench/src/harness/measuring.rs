@@ -71,10 +71,7 @@ impl<'a> Measurer<'a> {
             _ => Counting::Stepping,
         };
         if counting == Counting::Stepping {
-            notes.push(
-                "instructions were counted exactly, by single-stepping, in runs until two agreed"
-                    .into(),
-            );
+            notes.push("instructions were counted exactly, by single-stepping".into());
         }
         if cfg!(debug_assertions) {
             notes.push("this build has debug assertions, and is probably not optimised".into());
@@ -195,11 +192,13 @@ impl<'a> Measurer<'a> {
         }
         for (position, metric) in self.metrics.iter().enumerate() {
             let mut of_metric = Series::of_metric(metric);
+            let mut obstacle = self.pmu.obstacle_to_metric(metric);
+            if let (Some(why), Counting::Stepping) = (&mut obstacle, self.counting) {
+                why.insert_str(0, "formulas cannot use single-stepped counts, and ");
+            }
             for reply in replies {
                 of_metric.add_figure(
-                    self.pmu
-                        .obstacle_to_metric(metric)
-                        .map_or_else(|| reply.figures[position].clone(), Err),
+                    obstacle.clone().map_or_else(|| reply.figures[position].clone(), Err),
                 );
             }
             series.push(of_metric);

@@ -147,7 +147,7 @@ impl<'a> Gate<'a> {
             && self.baseline.is_none()
             && !matches!(self.kind, Kind::Commands(2..))
         {
-            return Err(refuse("a rise needs something to rise from; add --baseline FILE"));
+            return Err(refuse("a change needs something to change from; add --baseline FILE"));
         }
         self.limits.push(Limit { event, ..limit.clone() });
         Ok(())
@@ -205,6 +205,11 @@ impl<'a> Gate<'a> {
         verdict.breaches.splice(0..0, failures);
         output::print(self.options, self.kind, &sheet, &verdict)?;
         match &self.options.save_baseline {
+            Some(_) if status == REGRESSED => {
+                tell(
+                    "The baseline was not saved. To accept the change, save it with no --limit.\n",
+                );
+            }
             Some(_) if status != 0 => tell("The baseline was not saved.\n"),
             Some(path) if !sheet.rows.is_empty() => {
                 let path = Baseline::update(path, |entries| {

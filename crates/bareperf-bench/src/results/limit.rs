@@ -32,6 +32,8 @@ pub(super) struct Limit {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Bound {
     RiseInPercent(f64),
+    /// For a metric of which more is better.
+    FallInPercent(f64),
     Rise(f64),
     Ceiling(f64),
 }
@@ -52,7 +54,7 @@ impl FromStr for Limit {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        const FORMS: &str = "write a limit as instructions=1%, page-faults=+5 or time=2ms, with one --limit for each";
+        const FORMS: &str = "write a limit as instructions=1%, page-faults=+5, time=2ms or ipc=-2%, with one --limit for each";
         // An event's own terms have equals signs too.
         let (event, bound) = text.rsplit_once('=').ok_or(FORMS)?;
         let event = event.trim();
@@ -63,8 +65,8 @@ impl FromStr for Limit {
         let number: f64 = digits.trim().replace('_', "").parse().map_err(|_| FORMS)?;
         if event.is_empty() || event.contains('%') {
             return Err(FORMS.into());
-        } else if !number.is_finite() || number.is_sign_negative() {
-            return Err("a limit must be a number from 0 up".into());
+        } else if !number.is_finite() || number.is_sign_negative() && suffix != "%" {
+            return Err("a limit must be a number from 0 up, or a fall such as -2%".into());
         }
         let (unit, factor) = match SUFFIXES.iter().find(|(known, ..)| *known == suffix) {
             Some((_, unit, factor)) => (Some(*unit), *factor),
@@ -76,6 +78,7 @@ impl FromStr for Limit {
             }
         };
         let bound = match (suffix.as_str(), digits.starts_with('+')) {
+            ("%", _) if number.is_sign_negative() => Bound::FallInPercent(-number),
             ("%", _) => Bound::RiseInPercent(number),
             (_, true) => Bound::Rise(number * factor),
             (_, false) => Bound::Ceiling(number * factor),
@@ -91,7 +94,8 @@ mod tests {
     #[test]
     fn each_form_has_its_bound() {
         use Bound::*;
-        let texts = ["a=0.5%", " a = +1 % ", "a=+5", "a=2_000", "a=1.5 MS", "a=+1KiB", "a=1e3"];
+        let texts =
+            ["a=0.5%", " a = +1 % ", "a=+5", "a=2_000", "a=1.5 MS", "a=+1KiB", "a=1e3", "a=-2%"];
         let bounds = [
             RiseInPercent(0.5),
             RiseInPercent(1.0),
@@ -100,6 +104,7 @@ mod tests {
             Ceiling(1.5e6),
             Rise(1024.0),
             Ceiling(1000.0),
+            FallInPercent(2.0),
         ];
         assert_eq!(texts.map(|text| text.parse::<Limit>().unwrap().bound), bounds);
         assert_eq!(
@@ -115,7 +120,7 @@ mod tests {
             "=1%",
             "a=",
             "a=%",
-            "a=-1%",
+            "a=-1",
             "a=1,5%",
             "a=inf",
             "a=NaN",

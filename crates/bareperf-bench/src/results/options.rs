@@ -25,16 +25,16 @@ pub struct GateOptions {
     /// Show the change from the figures in this file
     #[arg(long, value_name = "FILE")]
     pub(super) baseline: Option<PathBuf>,
-    /// Exit with 3 if an event rises by over a share (instructions=1%) or an amount (page-faults=+5), or is over a ceiling (time=2ms)
+    /// Exit with 3 if an event rises by over a share (instructions=1%) or an amount (page-faults=+5), is over a ceiling (time=2ms), or falls by over a share (ipc=-2%)
     #[arg(long = "limit", value_name = "EVENT=LIMIT")]
     pub(super) limits: Vec<Limit>,
-    /// Let what the baseline does not have yet pass the limits
+    /// Do not fail a benchmark just because it is not in the baseline yet
     #[arg(long, requires = "baseline")]
     pub(super) allow_new: bool,
-    /// Measure each in this many processes, from 7 to 100,000
+    /// Measure each in this many processes, from 7 to 100,000 [default: 7 for a benchmark]
     #[arg(long, value_name = "N", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(FEWEST_RUNS as u64..=MOST_RUNS))]
     pub runs: Option<usize>,
-    /// Measure each for about this long
+    /// Measure each for about this long, such as 2 or 500ms [default: 0.2 seconds for a benchmark, 2 for a command]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub duration: Option<Duration>,
     /// What to print on standard output. With any but the first, the table for people goes to standard error
@@ -59,7 +59,13 @@ pub(super) enum Format {
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let (digits, factor) = text
+        .strip_suffix("ms")
+        .map_or((text.strip_suffix('s').unwrap_or(text), 1.0), |digits| (digits, 1e-3));
+    let duration = digits
+        .parse()
+        .ok()
+        .and_then(|number: f64| Duration::try_from_secs_f64(number * factor).ok());
     duration
         .filter(|duration| *duration <= LONGEST)
         .ok_or("expected a number of seconds, up to a day")

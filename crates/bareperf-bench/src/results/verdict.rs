@@ -73,10 +73,19 @@ fn check(limit: &Limit, cell: &Cell, allows_new: bool) -> Check {
         (_, Reference::New) if allows_new => return Check::Exempt,
         (_, Reference::New) => {
             return unchecked(
-                "is not in the baseline; save that again, or use --allow-new beside benchmarks that it has",
+                "is not in the baseline; save that again, or use --allow-new, which needs a baseline with another benchmark of this target",
             );
         }
         (_, Reference::Unfit(why)) => return unchecked(why),
+        (Bound::FallInPercent(most), Reference::Some(old, change)) => {
+            let what = format!(
+                "fell from {} to {} ({})",
+                old.shown(),
+                figure.shown(),
+                Percent(change.ratio)
+            );
+            ([-change.high, -change.ratio, -change.low], (most - 100.0) / 100.0, what)
+        }
         (
             bound @ (Bound::RiseInPercent(most) | Bound::Rise(most)),
             Reference::Some(old, change),

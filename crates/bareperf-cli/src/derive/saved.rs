@@ -22,7 +22,7 @@ pub struct Row {
     pub elapsed: Option<f64>,
 }
 
-/// The rows of one labels.
+/// The rows that have the same labels.
 #[derive(Debug, PartialEq)]
 pub struct Stretch {
     pub labels: Labels,
@@ -38,7 +38,7 @@ pub struct Saved {
     pub skipped: Vec<usize>,
 }
 
-/// What perf writes in labels of a number.
+/// What perf writes in place of a number.
 pub fn status_of_placeholder(text: &str) -> Option<Status> {
     match text.trim().to_lowercase().as_str() {
         "<not supported>" => Some(Status::NotSupported),

@@ -156,8 +156,8 @@ impl fmt::Display for Obstacle {
         const NEAREST: &str = "the nearest are the groups of metrics `stalls` and `misses`";
         match self {
             Self::NoPmu => f.write_str(
-                "no PMU is exposed to this machine, as is usual in a virtual one; the nearest are the metric `cpus_utilized`, \
-                 which tells working from waiting, and a profile by `bareperf record`",
+                "no PMU is exposed to this machine, as is usual in a virtual one; the nearest are a profile by `bareperf record`, \
+                 and timing two versions of the code against each other with `compare`",
             ),
             Self::UnknownCpu => {
                 write!(f, "this CPU counts no slots, or is newer than the built-in formulas; {NEAREST}, or its vendor's file of metrics")

@@ -104,7 +104,7 @@ impl<'r> ScopeRow<'r> {
         named("polls").column("polls", AsItIs, IfAny)
             .family("scope_polls_total", "Polls of the tasks that have ended.")
             .of(|row, _| Entry::whole(row.totals.polls)),
-        named("longest_poll_ns").nanoseconds().column("longest poll", AsItIs, IfAny)
+        named("longest_poll_ns").nanoseconds().column("longest poll ns", AsItIs, IfAny)
             .family("scope_longest_poll_seconds", "The longest of those polls.")
             .of(|row, _| Entry::whole(nanoseconds(row.totals.longest_poll))),
         named("waiting_ns").nanoseconds().column("waiting ms", Milliseconds, IfAny)
@@ -214,9 +214,9 @@ impl<'r> ScopeRow<'r> {
             _ if self.totals.held_across_await != 0 => {
                 Some(Reason::Other("it is held across .await, so its counts are not its own"))
             }
-            _ if unattached != 0 => {
-                Some(Reason::Other("its calls were on threads that are not attached"))
-            }
+            _ if unattached != 0 => Some(Reason::Other(
+                "its calls were on threads that are not attached; see the option attach_on_first_hit",
+            )),
             _ => Some(Reason::Other("no call that is measured has ended yet")),
         };
         reason.map_or(Datum::LeftOut, Datum::Reason).into()
@@ -240,10 +240,12 @@ pub(super) const OF_SLOW_CALLS: &[Figure<(usize, Call)>] = &[
         .of(|(_, call), event| Entry::count(call.cost.events(), event)),
     named("polls").column("polls", AsItIs, IfAny)
         .of(|(_, call), _| of_task(call, call.cost.polls)),
-    named("longest_poll_ns").nanoseconds().column("longest poll", AsItIs, IfAny)
+    named("longest_poll_ns").nanoseconds().column("longest poll ns", AsItIs, IfAny)
         .of(|(_, call), _| of_task(call, nanoseconds(call.cost.longest_poll))),
-    named("waiting_ns").nanoseconds().column("waiting", AsItIs, IfAny)
+    named("waiting_ns").nanoseconds().column("waiting ns", AsItIs, IfAny)
         .of(|(_, call), _| of_task(call, nanoseconds(call.cost.waiting))),
+    named("lifetime_ns").nanoseconds().column("lifetime ns", AsItIs, IfAny)
+        .of(|(_, call), _| of_task(call, nanoseconds(call.cost.lifetime()))),
     named("tag").column("tag", AsItIs, IfAny)
         .of(|(_, call), _| Entry::maybe_whole(call.tag)),
     named("timestamp_ns").nanoseconds()

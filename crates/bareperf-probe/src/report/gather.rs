@@ -14,7 +14,7 @@ use crate::histogram::Summary;
 use crate::setup::{SHARED, Shared};
 use crate::site::Function;
 use crate::store::histogram::BUCKETS;
-use crate::store::{Measurement, Reading, Shape, SiteId, Sums};
+use crate::store::{Measurement, Ranking, Reading, Shape, SiteId, Sums};
 use crate::totals::{Details, Parts, estimate};
 use crate::{BranchTotals, Cost, Overhead, ScopeTotals, Site, SiteKind, registry};
 
@@ -163,7 +163,7 @@ impl Details {
             details.histograms.reserve(scopes * shape.measures())?;
             details.buckets.reserve(scopes * shape.measures() * BUCKETS)?;
         }
-        let calls = slices.saturating_add(scopes * shape.slowest);
+        let calls = slices.saturating_add(2 * scopes * shape.slowest);
         details.calls.reserve(calls.saturating_mul(details.words_in_a_call()))?;
         Ok(details)
     }
@@ -203,12 +203,14 @@ impl<'a> Merger<'a> {
                 self.add_histogram(reading, position, measure.total)?;
             }
         }
-        self.add_slowest(reading)?;
+        self.add_slowest(reading, Ranking::Time)?;
         let after = lengths(self.details);
+        self.add_slowest(reading, Ranking::Life)?;
         Ok(Parts {
             self_cost: before[0]..after[0],
             histograms: before[1]..after[1],
             slowest: before[2]..after[2],
+            longest_lived: after[2]..self.details.calls.len(),
         })
     }
 
@@ -228,11 +230,11 @@ impl<'a> Merger<'a> {
     }
 
     /// Keeps the slowest of all threads' in a heap, whose top is the quickest of those.
-    fn add_slowest(&mut self, reading: Reading) -> Result<(), Errno> {
-        let quickness = |call: &Measurement| (Reverse(call.ticks()), call.began);
+    fn add_slowest(&mut self, reading: Reading, ranking: Ranking) -> Result<(), Errno> {
+        let quickness = |call: &Measurement| (Reverse(call.ticks_by(ranking)), call.began);
         let heap = &mut self.slowest;
         heap.truncate(0);
-        reading.slowest(&mut |call| {
+        reading.slowest(ranking, &mut |call| {
             if heap.len() < self.shape.slowest {
                 if heap.push(*call).is_ok() && heap.len() == self.shape.slowest {
                     heapify(heap, quickness);

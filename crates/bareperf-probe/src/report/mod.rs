@@ -55,6 +55,13 @@ pub enum Format {
 
 /// The totals of every site at one moment, and any tallies, history and stalls added to it.
 ///
+/// ```
+/// use bareperf_probe::{Format, Report};
+///
+/// print!("{}", Report::take()?.display(Format::Table));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// It lives in anonymous mappings, so taking and writing one allocates nothing.
 #[derive(Debug, Default)]
 pub struct Report {

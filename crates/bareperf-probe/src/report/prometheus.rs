@@ -82,7 +82,7 @@ fn labels(report: &Report, row: Labels<'_>, each: Each, position: usize) -> impl
                 quoted(report.event_name(position))
             ),
             (Each::Metric, Some(metric)) => {
-                write!(out, ",metric={},dimension={}", quoted(metric.name()), quoted(metric.unit()))
+                write!(out, ",metric={},unit={}", quoted(metric.name()), quoted(metric.unit()))
             }
             _ => Ok(()),
         }

@@ -10,12 +10,13 @@ use super::figures::{self, MAX_FIGURES, ScopeRow};
 use super::ordinals::ordinals;
 use super::schema::{About, Each, Entry, Figure};
 use crate::store::Shape;
-use crate::{Site, TallySnapshot};
+use crate::{Call, ScopeTotals, Site, TallySnapshot};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Scope,
     SlowCall,
+    LongLivedTask,
     Overhead,
     Unavailable,
     Branch,
@@ -26,9 +27,10 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 9] = [
+    pub(super) const ALL: [Self; 10] = [
         Self::Scope,
         Self::SlowCall,
+        Self::LongLivedTask,
         Self::Overhead,
         Self::Unavailable,
         Self::Branch,
@@ -39,7 +41,11 @@ impl Kind {
     ];
 
     pub(super) fn has_thread(self) -> bool {
-        matches!(self, Self::SlowCall | Self::History | Self::HistoryGap | Self::Stall)
+        self.is_of_calls() || matches!(self, Self::History | Self::HistoryGap | Self::Stall)
+    }
+
+    pub(super) fn is_of_calls(self) -> bool {
+        matches!(self, Self::SlowCall | Self::LongLivedTask)
     }
 
     /// Its name in CSV, in JSON and in a table.
@@ -47,6 +53,7 @@ impl Kind {
         match self {
             Self::Scope => ["scope", "scopes", "scope"],
             Self::SlowCall => ["slow_call", "slow_calls", "slowest calls"],
+            Self::LongLivedTask => ["long_lived_task", "long_lived_tasks", "longest-lived tasks"],
             Self::Overhead => ["overhead", "overheads", "overhead of a scope"],
             Self::Unavailable => ["unavailable", "unavailable", "unavailable"],
             Self::Branch => ["branch", "branches", "branch"],
@@ -114,7 +121,7 @@ impl Section<'_> {
         let shape = &self.report.shape.unwrap_or(Shape::EMPTY);
         match self.kind {
             Kind::Scope => kept(ScopeRow::FIGURES, shape),
-            Kind::SlowCall => kept(figures::OF_SLOW_CALLS, shape),
+            Kind::SlowCall | Kind::LongLivedTask => kept(figures::OF_SLOW_CALLS, shape),
             Kind::Overhead => kept(figures::OF_OVERHEADS, shape),
             Kind::Unavailable => kept(figures::OF_UNAVAILABLE, shape),
             Kind::Branch => kept(figures::OF_BRANCHES, shape),
@@ -162,13 +169,9 @@ impl Section<'_> {
                     )?;
                 }
             }
-            Kind::SlowCall => {
-                let calls =
-                    report.scopes.iter().flat_map(|scope| (1..usize::MAX).zip(scope.slowest()));
-                for (index, ranked @ (_, crate::Call { site, thread, .. })) in calls.enumerate() {
-                    let labels = Labels { index, thread: Some(thread), ..at(site) };
-                    row(visit, labels, figures::OF_SLOW_CALLS, &ranked)?;
-                }
+            Kind::SlowCall => each_call(visit, report.scopes.iter().map(ScopeTotals::slowest))?,
+            Kind::LongLivedTask => {
+                each_call(visit, report.scopes.iter().map(ScopeTotals::longest_lived))?
             }
             // These two explain the scopes, so they are left out where there is none.
             Kind::Overhead | Kind::Unavailable if report.scopes.is_empty() => {}
@@ -239,6 +242,16 @@ impl Section<'_> {
     pub(super) fn any(&self, test: impl Fn(&Row<'_>) -> bool) -> bool {
         self.each_row(&mut |row| if test(row) { Err(fmt::Error) } else { Ok(()) }).is_err()
     }
+}
+
+/// Visits the calls of each site, with their rank within it.
+fn each_call(visit: Visit<'_>, sites: impl Iterator<Item: Iterator<Item = Call>>) -> fmt::Result {
+    let calls = sites.flat_map(|calls| (1..usize::MAX).zip(calls));
+    for (index, ranked @ (_, Call { site, thread, .. })) in calls.enumerate() {
+        let labels = Labels { site: Some(site), thread: Some(thread), ..labels(index, site) };
+        row(visit, labels, figures::OF_SLOW_CALLS, &ranked)?;
+    }
+    Ok(())
 }
 
 fn labels(index: usize, name: &dyn Display) -> Labels<'_> {

@@ -145,7 +145,9 @@ impl Tables<'_, '_> {
                 None => {}
             }
         }
-        for totals in report.scopes.iter().filter(|totals| totals.calls != 0) {
+        for totals in
+            report.scopes.iter().filter(|totals| totals.calls != 0 || totals.unattached != 0)
+        {
             if totals.held_across_await != 0 {
                 note(format_args!(
                     "{} is held across .await, so it takes in other tasks' work; use scoped!",
@@ -187,7 +189,7 @@ fn main_columns<'a>(
     let is_shown = |figure: &Kept, column: Column| match column.visibility {
         Visibility::Always => true,
         Visibility::IfAny => section.any(|row| match row.entry(figure, 0).datum {
-            Datum::Whole(number) => number != 0 || section.kind == Kind::SlowCall,
+            Datum::Whole(number) => number != 0 || section.kind.is_of_calls(),
             datum => matches!(datum, Datum::Real(_)),
         }),
         Visibility::Below => false,

@@ -61,6 +61,15 @@ pub enum CallKind {
     Task,
 }
 
+/// What makes one call slower than another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ranking {
+    /// Its time on a thread.
+    Time,
+    /// That and its waiting.
+    Life,
+}
+
 /// The difference between two reads on one thread, or the sum of those of one task. Times are in ticks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Measurement {
@@ -87,6 +96,8 @@ pub(crate) struct Measurement {
 impl Measurement {
     /// The words that come before the amounts.
     pub(crate) const HEAD: usize = 8;
+    /// Where `waiting` is among those.
+    const WAITING: usize = 6;
     const SET_BITS: u32 = 18;
 
     /// With none of the events counted yet.
@@ -114,6 +125,14 @@ impl Measurement {
     #[inline]
     pub(crate) fn ticks(&self) -> u64 {
         self.amounts[0]
+    }
+
+    #[inline]
+    pub(crate) fn ticks_by(&self, ranking: Ranking) -> u64 {
+        match ranking {
+            Ranking::Time => self.ticks(),
+            Ranking::Life => self.ticks().saturating_add(self.waiting),
+        }
     }
 
     #[inline]
@@ -232,8 +251,12 @@ impl<'a> CallCell<'a> {
     }
 
     #[inline]
-    pub(super) fn ticks(self) -> u64 {
-        self.words.get(Measurement::HEAD).map_or(0, |ticks| ticks.load(Relaxed))
+    pub(super) fn ticks(self, ranking: Ranking) -> u64 {
+        let word = |position: usize| self.words.get(position).map_or(0, |word| word.load(Relaxed));
+        match ranking {
+            Ranking::Time => word(Measurement::HEAD),
+            Ranking::Life => word(Measurement::HEAD).saturating_add(word(Measurement::WAITING)),
+        }
     }
 
     /// Fails if the stamp is no longer `old`, or if this interrupts another write.

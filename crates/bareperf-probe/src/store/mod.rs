@@ -28,7 +28,7 @@ mod timeline;
 use core::sync::atomic::Ordering::Relaxed;
 
 pub use call::CallKind;
-pub(crate) use call::{MAX_MEASURES, Measurement, Measures};
+pub(crate) use call::{MAX_MEASURES, Measurement, Measures, Ranking};
 pub(crate) use raw::{
     Arena, Attached, Closing, IdCell, Keeper, Key, Lease, Link, NO_ROOM, OwnSlot, Room, Seats,
     SiteId, Zeroed, wiped, zeroed,

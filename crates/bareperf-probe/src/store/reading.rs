@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use super::histogram::{self, BUCKETS};
 use super::slot::LANE_WORDS;
-use super::{MAX_MEASURES, Measurement, Shape, SiteId, SiteRow, Slot, Store};
+use super::{MAX_MEASURES, Measurement, Ranking, Shape, SiteId, SiteRow, Slot, Store};
 use crate::sync::{AtomicU64, fence};
 
 /// A site's sums since the last reset.
@@ -207,9 +207,16 @@ impl Reading {
     }
 
     /// Calls `visit` with each thread's slowest calls.
-    pub(crate) fn slowest(self, visit: &mut dyn FnMut(&Measurement)) {
+    pub(crate) fn slowest(self, ranking: Ranking, visit: &mut dyn FnMut(&Measurement)) {
         for slot in self.slots() {
-            slot.slowest.read(self.shape, self.reset, visit);
+            let list = if ranking == Ranking::Time {
+                Some(&slot.slowest)
+            } else {
+                slot.longest_lived.get()
+            };
+            if let Some(list) = list {
+                list.read(self.shape, self.reset, visit);
+            }
         }
     }
 }

@@ -1,8 +1,13 @@
 //! What one thread keeps for one site.
+//!
+//! Only that thread writes the sums, so they need no lock and no atomic addition, and a report on another thread
+//! only loads them. The one other writer is a signal handler on the same thread. Where one may hit the same words,
+//! each change is a single step that a signal cannot split; see [`Writer`]. A call adds to its count of calls last, so a
+//! report that has seen the call has also seen its amounts.
 
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::call::{CallCell, CallKind};
+use super::call::{CallCell, CallKind, Ranking};
 use super::raw::{Claim, Words};
 use super::slowest::Slowest;
 use super::{Arena, IdCell, Link, Measurement, PerMeasure, Shape, histogram, zeroed};
@@ -46,6 +51,8 @@ zeroed! {
         histograms: Link<QuickHistograms>,
         further_histograms: Words,
         pub(crate) slowest: Slowest,
+        /// Made when the first task ends, since most sites have none.
+        pub(super) longest_lived: Link<Slowest>,
         pub(crate) site: IdCell,
         pub(super) older: Link<Slot>,
     }
@@ -220,6 +227,28 @@ impl Slot {
         add_from_one_thread(&self.waiting, task.waiting);
         if task.longest_poll > self.longest_poll.load(Relaxed) {
             Interruptible::raise(&self.longest_poll, task.longest_poll);
+        }
+    }
+
+    pub(crate) fn offer_as_long_lived(
+        &self,
+        task: &Measurement,
+        arena: &Arena<true>,
+        shape: &Shape,
+    ) {
+        let make = || {
+            let list = arena.zeros::<Slowest>()?;
+            list.cells.allocate(arena, self.slowest.cells.get().len())?;
+            // A signal handler may have made one meanwhile.
+            self.longest_lived.get().or_else(|| {
+                self.longest_lived.set(list);
+                Some(list)
+            })
+        };
+        if let Some(list) = self.longest_lived.get().or_else(make)
+            && list.is_contender(task.ticks_by(Ranking::Life))
+        {
+            list.offer(task, shape, Ranking::Life);
         }
     }
 

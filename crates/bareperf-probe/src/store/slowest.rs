@@ -1,8 +1,15 @@
 //! The slowest calls of one site on one thread.
+//!
+//! The calls lie in cells, in no order. A new call replaces the quickest one if it is slower than that. A threshold
+//! remembers the quickest one's time, so nearly all calls are turned away by one comparison.
+//!
+//! A signal handler or a report may come between choosing a cell and writing it. So a write succeeds only if the
+//! cell still has the stamp with which it was chosen, and otherwise the choice is made again. A reset empties
+//! cells, which makes the threshold too high; it is therefore believed only while the count of resets is unchanged.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::call::CallCell;
+use super::call::{CallCell, Ranking};
 use super::raw::Words;
 use super::{Measurement, Shape, zeroed};
 use crate::sync::AtomicU64;
@@ -41,24 +48,25 @@ impl Slowest {
     }
 
     #[cold]
-    pub(crate) fn offer(&self, call: &Measurement, shape: &Shape) {
+    pub(crate) fn offer(&self, call: &Measurement, shape: &Shape, ranking: Ranking) {
         let resets = self.resets.load(Acquire);
-        self.insert(call, shape);
-        let lowest = self.each(shape).map(|cell| ticks_to_beat(cell, cell.stamp())).min();
+        self.insert(call, shape, ranking);
+        let lowest = self.each(shape).map(|cell| ticks_to_beat(cell, cell.stamp(), ranking)).min();
         self.threshold.store(lowest.unwrap_or(0), Relaxed);
         self.resets_at_threshold.store(resets, Relaxed);
     }
 
-    fn insert(&self, call: &Measurement, shape: &Shape) {
+    fn insert(&self, call: &Measurement, shape: &Shape, ranking: Ranking) {
         for _ in 0..ATTEMPTS {
             let quickest = self
                 .each(shape)
                 .map(|cell| (cell, cell.stamp()))
                 .filter(|(_, stamp)| *stamp != CallCell::BEING_WRITTEN)
-                .min_by_key(|(cell, stamp)| ticks_to_beat(*cell, *stamp));
+                .min_by_key(|(cell, stamp)| ticks_to_beat(*cell, *stamp, ranking));
             let Some((cell, stamp)) = quickest else { return };
             // Only if the stamp still holds does the cell's time say anything.
-            let is_too_quick = call.ticks() < ticks_to_beat(cell, stamp) && cell.stamp() == stamp;
+            let is_too_quick = call.ticks_by(ranking) < ticks_to_beat(cell, stamp, ranking)
+                && cell.stamp() == stamp;
             if is_too_quick || cell.write(stamp, self.writes.fetch_add(1, Relaxed) + 1, call) {
                 return;
             }
@@ -82,9 +90,9 @@ impl Slowest {
 }
 
 /// The fewest ticks with which a call deserves this cell.
-fn ticks_to_beat(cell: CallCell<'_>, stamp: u64) -> u64 {
+fn ticks_to_beat(cell: CallCell<'_>, stamp: u64, ranking: Ranking) -> u64 {
     match stamp {
         CallCell::EMPTY | CallCell::BEING_WRITTEN => 0,
-        _ => cell.ticks().saturating_add(1),
+        _ => cell.ticks(ranking).saturating_add(1),
     }
 }

@@ -9,7 +9,7 @@ use super::Account;
 use crate::attach::attached_again;
 use crate::clock::ticks_between;
 use crate::setup::{SHARED, Shared, is_running, running};
-use crate::store::{Attached, Hit, Measurement, Measures, OwnSlot, SiteId};
+use crate::store::{Attached, Hit, Measurement, Measures, OwnSlot, Ranking, SiteId};
 use crate::{CallKind, Cost, RecorderRef, Site};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,7 +153,10 @@ fn add(thread: Attached, slot: OwnSlot, mut call: Measurement, account: &Account
             call.mark(Measures::ALL, Measures::NONE, shape.measures());
         }
         if shape.slowest != 0 && slot.slowest.is_contender(call.ticks()) {
-            slot.slowest.offer(&call, shape);
+            slot.slowest.offer(&call, shape, Ranking::Time);
+        }
+        if shape.slowest != 0 {
+            slot.offer_as_long_lived(&call, &thread.memory().arena, shape);
         }
         slot.add_polls(&call);
         slot.add(&call, shape);

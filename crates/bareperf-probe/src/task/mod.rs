@@ -100,6 +100,12 @@ impl Task {
         }
     }
 
+    /// The tag that was last set.
+    #[must_use]
+    pub fn tag(&self) -> Option<u64> {
+        self.0.open()?.identity.tag
+    }
+
     /// What it has taken so far.
     #[must_use]
     pub fn cost(&self) -> Cost {

@@ -150,14 +150,14 @@ fn a_reset_loses_neither_a_bucket_nor_an_extreme() {
 fn a_slow_call_lands_whole_in_exactly_one_report() {
     fn offer(slot: OwnSlot, ticks: u64, shape: &Shape) {
         if slot.slowest.is_contender(ticks) {
-            slot.slowest.offer(&call(ticks), shape);
+            slot.slowest.offer(&call(ticks), shape, store::Ranking::Time);
         }
     }
     large_model(|| {
         let before =
             |_, slot, shape: &Shape| [3, 4].into_iter().for_each(|ticks| offer(slot, ticks, shape));
         let slowest = |store: &&'static Store| {
-            whole_calls(|visit| reading(store, true).unwrap().slowest(visit))
+            whole_calls(|visit| reading(store, true).unwrap().slowest(store::Ranking::Time, visit))
         };
         let shape = Shape { slowest: 1, ..PLAIN };
         let mut found =

@@ -73,6 +73,16 @@ pub enum Operation {
 }
 
 /// An error, with the event at fault. Its message names the cause and the cure.
+///
+/// ```
+/// use bareperf::{ErrorKind, Event, ThreadCounters};
+///
+/// match ThreadCounters::open([Event::CYCLES.user()]) {
+///     Ok(counters) => println!("{:?}", counters.read_raw()),
+///     Err(why) if why.kind() == ErrorKind::NotSupported => println!("no PMU here"),
+///     Err(why) => println!("{why}"),
+/// }
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Error {
     cause: Cause,

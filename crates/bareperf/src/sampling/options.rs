@@ -103,6 +103,12 @@ impl SideRecords {
 
 /// What a [`Sampler`](crate::Sampler) records, how often, and into what ring.
 ///
+/// ```
+/// use bareperf::{SampleFields, Sampling};
+///
+/// let with_stacks = Sampling::frequency(999).fields(SampleFields::IP | SampleFields::CALLCHAIN).ring_bytes(1 << 20);
+/// ```
+///
 /// By default a sample has its IP, TID and TIME, the clock is monotonic, and the ring holds 256 KiB
 /// and wakes its reader when half full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

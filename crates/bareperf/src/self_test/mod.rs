@@ -49,7 +49,7 @@ impl SelfTest {
         Ok(test)
     }
 
-    /// Whether no fault [spoils counts](PmuFault::spoils_counts).
+    /// Whether counts can be trusted, even if reads are slow or sampling does not work. Printing the test tells all that it found.
     #[must_use]
     pub fn counts_are_right(&self) -> bool {
         !self.faults.iter().any(PmuFault::spoils_counts)
@@ -57,6 +57,7 @@ impl SelfTest {
 
     /// All that was wrong.
     #[must_use]
+    #[doc(hidden)]
     pub fn faults(&self) -> &[PmuFault] {
         &self.faults
     }
@@ -64,6 +65,7 @@ impl SelfTest {
     /// An event to subtract from `instructions:u`, on a CPU that counts one instruction too many for each interrupt. It was
     /// seen to account for all of the excess. `None` if there was no excess, or no such event.
     #[must_use]
+    #[doc(hidden)]
     pub fn interrupt_event(&self) -> Option<Event> {
         match self.interrupts {
             Interrupts::CountedBy(config) => Some(Event::raw(config).user()),

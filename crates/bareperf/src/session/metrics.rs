@@ -34,7 +34,7 @@ impl Session {
     /// use bareperf::{Session, Target};
     ///
     /// let mut session = Session::with_metrics(Target::calling_thread(), "topdown".parse()?)?;
-    /// session.measure(|| (0..1_000_000u64).map(std::hint::black_box).sum::<u64>());
+    /// session.measure_each_group(|| (0..1_000_000u64).map(std::hint::black_box).sum::<u64>());
     /// println!("{}", session.display_metrics());
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```

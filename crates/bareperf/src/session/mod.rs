@@ -1,4 +1,4 @@
-//! A named list of events, of which whatever works is counted.
+//! Counting events by name, and skipping those that do not open.
 
 mod error;
 mod index;
@@ -238,7 +238,7 @@ impl Session {
     /// work is, but it should do the same each time. All other events, and the time, are those of the first run.
     ///
     /// It returns what the last run did.
-    pub fn measure<R>(&mut self, mut work: impl FnMut() -> R) -> R {
+    pub fn measure_each_group<R>(&mut self, mut work: impl FnMut() -> R) -> R {
         self.stop();
         let needs_a_counter =
             |member: &Member| member.group.events().iter().any(Event::is_counted_by_hardware);

@@ -51,7 +51,7 @@ tests! {
     #[needs(Command, NoPmu)]
     fn with_no_pmu_top_down_says_why_and_the_command_still_runs() {
         let (status, _, report) = outcome(with_workload(&mut bareperf("stat --topdown -dd"), "child-faults-500-then-exit-7"));
-        assert!(status == 7 && report.contains("No frontend_bound, ") && report.contains("the nearest are") && report.contains("iTLB-loads"), "{report}");
+        assert!(status == 7 && report.contains("No top-down analysis: ") && report.contains("the nearest are") && report.contains("iTLB-loads"), "{report}");
     }
 
     #[needs(Command, Perf, ExactCounts)]

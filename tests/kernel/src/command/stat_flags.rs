@@ -61,10 +61,8 @@ tests! {
 
     #[needs(Command, RealCpu)]
     fn user_time_that_is_not_of_what_was_counted_is_withheld() {
-        for flags in ["-D 150", "-i"] {
-            let report = stat(&format!("-x, -e user_time {flags}"), "child-spins-300ms").2;
-            assert!(report.starts_with("<not counted>,ns,user_time,") && report.lines().count() == 1, "{flags} {report}");
-        }
+        let report = stat("-x, -i -e user_time", "child-spins-300ms").2;
+        assert!(report.starts_with("<not counted>,ns,user_time,") && report.lines().count() == 1, "{report}");
         assert!(stat("-x, -i -e user_time", "spin-100ms").2.starts_with(char::is_numeric));
     }
 

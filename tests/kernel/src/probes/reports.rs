@@ -56,7 +56,7 @@ tests! {
     fn the_fields_for_programs_are_those_of_the_manual() {
         let (report, manual) = (everything(), include_str!("../../../../docs/probe-reports.md"));
         let json: serde_json::Value = report.display(Format::Json).to_string().parse().unwrap();
-        let rows = json.as_object().unwrap().values().map(|rows| &rows[0]).chain([&json["scopes"][0]["events"][1]]);
+        let rows = json.as_object().unwrap().values().filter_map(|rows| rows.get(0)).chain([&json["scopes"][0]["events"][1]]);
         let keys = rows.chain([&json]).flat_map(|row| row.as_object().unwrap().keys().cloned());
         let metrics = report.display(Format::Prometheus).to_string();
         let metrics = metrics.lines().filter_map(|line| Some(line.strip_prefix("# TYPE bareperf_")?.split_once(' ')?.0.to_owned()));

@@ -19,7 +19,7 @@ tests! {
         let _directory = in_empty_directory();
         let (status, stacks, report) = record("-q -F max -e faults/period=5/u -o /dev/null --folded -", "child-faults-500-then-exit-7");
         assert_eq!((status, &*report, fs::read_dir(".").unwrap().count()), (7, "hello\n", 0));
-        assert!((480..=530).contains(&events_under(&stacks, &[";main;", "::touch_pages"])), "{stacks}");
+        assert!((480..=530).contains(&events_under(&stacks, &["kernel::main;", "::touch_pages"])), "{stacks}");
     }
 
     #[needs(Command, Perf)]
@@ -50,7 +50,7 @@ tests! {
         assert!(report.lines().any(|line| line.contains(" 300 ") && line.contains("::touch_pages")), "{report}");
     }
 
-    #[needs(Command, Guest, TwoCpus)]
+    #[needs(Thorough, Command, Guest, TwoCpus)]
     fn the_machine_or_some_of_its_cpus_are_sampled() {
         let _directory = in_empty_directory();
         os::pin_to_cpu(1);

@@ -97,7 +97,7 @@ tests! {
     fn stacks_are_whole_through_assembly_and_signals() {
         let _directory = in_empty_directory();
         let folded = profile(every_fault().stack_bytes(16 << 10));
-        let under = |frames: &[&str]| events_under(&folded, &[&[";main;", "fault_below_every"], frames].concat());
+        let under = |frames: &[&str]| events_under(&folded, &[&["kernel::main;", "fault_below_every"], frames].concat());
         assert_eq!(under(&["unusual_frame", "leafs_caller", "bare_leaf"]), 10, "{folded}");
         assert_eq!(under(&["::handler", "leafs_caller", "bare_leaf"]), 10, "{folded}");
         assert_eq!(under(&["::descend"; 5]), 10, "{folded}");
@@ -109,7 +109,7 @@ tests! {
             let _directory = in_empty_directory();
             profile(options.clone());
             let script = perf("script --no-inline -F ip,sym");
-            let is_whole = |sample: &&str| ["touch_pages", "fault_below_every", " main\n"].iter().all(|name| sample.contains(name));
+            let is_whole = |sample: &&str| ["touch_pages", "fault_below_every", "__libc_start_main"].iter().all(|name| sample.contains(name));
             assert!(script.split("\n\n").filter(is_whole).count() >= 20, "{options:?} {script}");
         }
     }

@@ -195,6 +195,22 @@ tests! {
         assert_eq!(on_a_thread(|| finish(counted(writes(word, &[1])))).1.events(), [Value::NotCounted]);
     }
 
+    fn a_task_that_is_slow_by_waiting_is_among_the_longest() {
+        automatic().slowest(1).set_up().unwrap();
+        let request = |id: u64| scoped!("mixed", async move { (spin_ms(if id == 1 { 20 } else { 0 }), pause().await) }, tag = id);
+        let mut waiter = pin!(request(2));
+        assert!(poll(waiter.as_mut()).is_pending());
+        for id in [0, 1, 3] {
+            finish(request(id));
+        }
+        finish(waiter);
+        let totals = row("mixed");
+        assert_eq!(Vec::from_iter(totals.slowest().chain(totals.longest_lived()).map(|call| call.tag)), [Some(1), Some(2)]);
+        let json: serde_json::Value = Report::take().unwrap().display(Format::Json).to_string().parse().unwrap();
+        let [tag, time, waiting, lifetime] = ["tag", "time_ns", "waiting_ns", "lifetime_ns"].map(|key| json["long_lived_tasks"][0][key].as_u64().unwrap());
+        assert!(tag == 2 && waiting >= 20_000_000 && lifetime == time + waiting, "{json}");
+    }
+
     fn a_task_is_never_exact_if_it_ran_before_set_up_or_lost_its_thread() {
         let mut early = pin!(counted(pause()));
         assert!(poll(early.as_mut()).is_pending());
