@@ -232,12 +232,18 @@ impl Sink {
             records.push(synthetic::name(thread, &name, time));
             self.code.name(thread, &name);
         }
-        for mapping in self.code.read_mappings(pid)? {
-            records.push(synthetic::code_mapping(&mapping, time));
+        let code = self.code.read_mappings(pid)?;
+        for mapping in &code {
+            records.push(synthetic::code_mapping(mapping, time));
         }
         if self.writes_data_mappings {
             for region in procfs::regions(pid)?.iter().filter(|region| !region.is_code) {
-                records.push(synthetic::data_mapping(&Mapping::of_region(pid, region), time));
+                let mut data = Mapping::of_region(pid, region);
+                // perf finds a file's unwind tables from its lowest mapping, which must be known as the same file.
+                if let Some(of_file) = code.iter().find(|mapping| mapping.path == data.path) {
+                    data.identity = of_file.identity.clone();
+                }
+                records.push(synthetic::data_mapping(&data, time));
             }
         }
         if let Some(file) = &mut self.file {

@@ -104,6 +104,8 @@ pub fn sysfs_text(input: &[u8]) -> bool {
     if let Some(named) = checked(files.resolve("full/named/"), "full/named/") {
         let event = named[0].event();
         assert!(event.scale().is_finite() && event.scale() > 0.0, "{}", event.scale());
+        // A file's text ends at its first NUL, as Linux pads some.
+        let number = number.split_once('\0').map_or(number, |(text, _)| text);
         assert_eq!(number.trim().parse(), Ok(event.attr().type_));
     }
     let value: u64 = value.parse().unwrap_or(1);

@@ -39,6 +39,7 @@ needs! {
     RealCpu "a CPU that is not emulated",
     TwoCpus "two CPUs",
     RemovableFirstCpu "a first CPU that can go offline",
+    LockedMemory "2 MiB of locked memory for each CPU",
     Breakpoints "hardware breakpoints",
     Tracepoints "tracefs with syscall tracepoints, as root",
     QuickTraps "breakpoints that trap within microseconds",
@@ -107,6 +108,10 @@ impl Need {
             Self::Guest => os::is_root() && Self::promised().is_some(),
             Self::RealCpu => Self::promised().is_none(),
             Self::TwoCpus => os::allowed_cpus().len() >= 2,
+            Self::LockedMemory => {
+                let wanted = (os::allowed_cpus().len() as u64) << 21;
+                os::is_root() || os::limit(libc::RLIMIT_MEMLOCK) >= wanted
+            }
             Self::RemovableFirstCpu => {
                 std::path::Path::new("/sys/devices/system/cpu/cpu0/online").exists()
             }

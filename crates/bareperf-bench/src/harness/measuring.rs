@@ -8,13 +8,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bareperf::metrics::Metrics;
-use bareperf::{Event, NamedEvent};
+use bareperf::{NamedEvent, Names};
 use nix::unistd::Pid;
 
 use super::arguments::Arguments;
 use super::stepper::{self, Refusal};
 use crate::results::text::{grouped, last_words, nanoseconds, tell};
-use crate::results::{FEWEST_RUNS, Gate, Method, Pmu, Results, Series, Subject, steady};
+use crate::results::{
+    FEWEST_RUNS, Gate, Method, Pmu, Results, Series, Subject, count_the_same, steady,
+};
 use crate::suite::Listed;
 use crate::worker::{Counting, Order, Plan, Reply};
 
@@ -31,6 +33,8 @@ const MOST_IN_OTHER_THREADS: f64 = 0.1;
 
 pub(super) struct Measurer<'a> {
     events: &'a [NamedEvent],
+    /// The event that is counted for one call, and not in batches.
+    instructions: NamedEvent,
     metrics: &'a Metrics,
     pmu: Pmu,
     /// Why each event cannot be counted, if that is known beforehand.
@@ -49,10 +53,6 @@ struct Runs {
     has_failed: bool,
 }
 
-fn is_user_instructions(event: &NamedEvent) -> bool {
-    event.event().attr() == Event::INSTRUCTIONS.user().attr()
-}
-
 impl<'a> Measurer<'a> {
     pub(super) fn new(
         arguments: &Arguments,
@@ -61,11 +61,15 @@ impl<'a> Measurer<'a> {
         notes: &mut Vec<String>,
     ) -> Result<Self> {
         let events = gate.events();
+        let instructions = Names::new().event("instructions:u")?;
+        let is_user_instructions = |event: &NamedEvent| count_the_same(event, &instructions);
         let pmu = Pmu::tested_for(events, metrics, notes);
         let obstacles = Vec::from_iter(events.iter().map(|event| pmu.obstacle_to(event)));
         let counting = match &pmu {
             _ if !events.iter().any(is_user_instructions) => Counting::None,
             Pmu::Sound { interrupts } if !arguments.single_step => {
+                // A raw event counts on one kind of core only.
+                let interrupts = interrupts.filter(|_| instructions.other_cores().is_empty());
                 interrupts.map_or(Counting::Counter, Counting::CounterLessInterrupts)
             }
             _ => Counting::Stepping,
@@ -99,6 +103,7 @@ impl<'a> Measurer<'a> {
         }
         Ok(Self {
             events,
+            instructions,
             metrics,
             pmu,
             obstacles,
@@ -183,7 +188,9 @@ impl<'a> Measurer<'a> {
                         Method::Counter,
                         replies.iter().map(|reply| reply.counts[place].clone()).collect(),
                     ),
-                    None if is_user_instructions(event) => (self.method(), instructions.clone()),
+                    None if count_the_same(event, &self.instructions) => {
+                        (self.method(), instructions.clone())
+                    }
                     None => {
                         (Method::Counter, Err(self.obstacles[position].clone().unwrap_or_default()))
                     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use bareperf::metrics::Metrics;
-use bareperf::{EventList, NamedEvent};
+use bareperf::{Event, EventList, NamedEvent};
 
 use super::baseline::{Baseline, Entry};
 use super::figure::{BYTES, NANOSECONDS, PEAK_MEMORY, TIME};
@@ -163,10 +163,7 @@ impl<'a> Gate<'a> {
             return Err(bad_input("give each event a --limit of its own"));
         };
         let event = event.clone().in_user_space();
-        let is_alike = |known: &&NamedEvent| {
-            known.event().attr() == event.event().attr() && known.probe() == event.probe()
-        };
-        if let Some(known) = self.events.iter().find(is_alike) {
+        if let Some(known) = self.events.iter().find(|known| count_the_same(known, &event)) {
             return Ok(known.clone());
         }
         self.add_event(event.clone())?;
@@ -265,4 +262,10 @@ impl<'a> Gate<'a> {
             figures: row.cells.iter().filter_map(|cell| cell.figure.clone().ok()).collect(),
         }));
     }
+}
+
+/// Whatever their names. On a hybrid CPU they must agree for each kind of core.
+pub(crate) fn count_the_same(first: &NamedEvent, second: &NamedEvent) -> bool {
+    first.encodings().map(Event::attr).eq(second.encodings().map(Event::attr))
+        && first.probe() == second.probe()
 }

@@ -23,6 +23,7 @@ use std::io::{self, ErrorKind};
 use anyhow::Result;
 pub use baseline::resaved;
 pub use figure::{FEWEST_RUNS, Method, Series, Throughput, value_of};
+pub(crate) use gate::count_the_same;
 pub use gate::{Gate, Kind};
 pub use options::GateOptions;
 pub use pmu::Pmu;

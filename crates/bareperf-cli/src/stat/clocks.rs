@@ -1,6 +1,7 @@
 //! The times that perf lists as events, though no counter has them.
 
 use anyhow::Result;
+use bareperf::__private::modifiers_of;
 use bareperf::NamedEvent;
 use bareperf::metrics::__private::{DURATION, Plan};
 
@@ -24,7 +25,9 @@ impl Clock {
 
     /// perf adds `:u` to these too, where it narrows the other events.
     fn named(text: &str) -> Option<Self> {
-        let name = text.trim().trim_end_matches(":u");
+        let text = text.trim();
+        let modifiers = modifiers_of(text).unwrap_or_default();
+        let name = text.strip_suffix(modifiers)?.trim_end_matches(':');
         [Self::Elapsed, Self::User, Self::System]
             .into_iter()
             .find(|clock| name.eq_ignore_ascii_case(clock.name()))

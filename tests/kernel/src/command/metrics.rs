@@ -57,10 +57,14 @@ tests! {
     #[needs(Command, Perf, ExactCounts)]
     fn stat_agrees_with_perf() {
         const SHARE: &str = "user_share = instructions:u / cycles";
+        // perf counts each kind of core apart, so only one may have figures.
+        os::pin_to_cpu(0);
         let ours = objects(&outcome(with_workload(bareperf("stat -j -M ipc -M").arg(SHARE), "run-20m-instructions")).2);
         let mut perf = Command::new("perf");
         let saved = outcome(with_workload(perf.args(["stat", "-x,", "-e", "instructions,cycles,instructions:u"]), "run-20m-instructions")).2;
-        let theirs = derived("", &format!("ipc, {SHARE}"), &saved);
+        let mut theirs = derived("", &format!("ipc, {SHARE}"), &saved);
+        theirs.retain(|figure| !figure["value"].is_null());
+        assert_eq!(theirs.len(), 2, "{saved}");
         for (ours, theirs) in ours.iter().filter(|row| row["metric"].is_string()).zip(&theirs) {
             assert!((ours["value"].as_f64().unwrap() - theirs["value"].as_f64().unwrap()).abs() < 0.02, "{ours} {theirs} {saved}");
         }

@@ -44,12 +44,13 @@ tests! {
 
     #[needs(Pmu)]
     fn each_call_for_hardware_events_fails_in_turn() {
+        let is_hybrid = os::core_pmus().len() > 1;
         let open = || ThreadCounters::open([Event::CYCLES.user(); 2]);
-        fail_in_turn(&Saboteur::install(), open, |opened, may_fail| match opened {
-            Ok(counters) => {
-                let ((), cycles) = counters.measure(|| run_instructions(1_000_000)).unwrap();
-                assert!(cycles.iter().all(|cycles| (100_000..1 << 31).contains(cycles)), "{cycles:?}");
-            }
+        let measure = |counters: ThreadCounters<Fixed<2>>| counters.measure(|| run_instructions(1_000_000));
+        fail_in_turn(&Saboteur::install(), open, |opened, may_fail| match opened.and_then(measure) {
+            Ok(((), cycles)) => assert!(cycles.iter().all(|cycles| (100_000..1 << 31).contains(cycles)), "{cycles:?}"),
+            // With sysfs unreadable, the event opens for only one kind of core.
+            Err(error) if may_fail && is_hybrid && error.kind() == ErrorKind::Partial => {}
             Err(error) if may_fail => assert_names_the_failure(error),
             Err(error) => panic!("{error}"),
         });

@@ -23,6 +23,7 @@ tests! {
         const SUITE: &str = "nothing loop:500 allocate:3 system-call:2";
         let project = Project::new();
         let [counted, stepped] = ["", "--single-step"].map(|how| project.figures(SUITE, &format!("-e instructions {how}")));
+        assert!(project.passes("nothing", "-e instructions --single-step").contains("by single-stepping"));
         // QEMU's Arm PMU gives the instruction of a system call to the kernel.
         let of_the_kernel = if cfg!(target_arch = "aarch64") { 2.0 } else { 0.0 };
         for (benchmark, missing) in [("nothing", 0.0), ("loop", 0.0), ("allocate", 0.0), ("system-call", of_the_kernel)] {

@@ -91,9 +91,16 @@ tests! {
         assert!(taken <= 4096, "{taken}");
         assert!(os::stack_taken_by(|| _ = std::hint::black_box([0u8; 5000])) > 5000, "the measure itself works");
         let taken = os::stack_taken_by(hit);
-        assert!(taken <= 4096 || cfg!(debug_assertions), "{taken}");
+        assert!(taken <= if cfg!(debug_assertions) { 10 << 10 } else { 4096 }, "{taken}");
+        os::on_the_smallest_stack(|| _ = attach_thread().unwrap());
+        assert_eq!(hits(), (1, 0));
+    }
+
+    #[needs(Optimised)]
+    fn a_first_hit_fits_on_the_smallest_stack() {
+        Probes::options().events(&[Event::CYCLES, FAULTS]).histograms().attach_on_first_hit().set_up().unwrap();
         os::on_the_smallest_stack(hit);
-        assert_eq!(hits(), (2, 0));
+        assert_eq!(hits(), (1, 0));
     }
 
     #[needs(PerfEvents)]

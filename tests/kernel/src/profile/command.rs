@@ -32,7 +32,7 @@ tests! {
     #[needs(Thorough, Command, Perf)]
     fn every_output_agrees_on_two_functions() {
         let _directory = in_empty_directory();
-        let (status, _, report) = record("--folded out.folded --flamegraph out.svg", "two-functions");
+        let (status, _, report) = record("--call-graph fp --folded out.folded --flamegraph out.svg", "two-functions");
         assert_eq!(status, 0, "{report}");
         let rows = report.lines().filter(|line| line.starts_with(' ')).filter_map(|line| line.split_once('%'));
         assert_75_and_25(rows.map(|(share, name)| (name.to_owned(), share.trim().parse().unwrap())));

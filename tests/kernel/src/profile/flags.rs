@@ -25,7 +25,7 @@ tests! {
     #[needs(Command, Perf)]
     fn several_events_are_sampled_apart() {
         let _directory = in_empty_directory();
-        let (status, _, report) = record("-e faults/period=10/u -e minor-faults/period=2/u,major-faults:u -m 64 -k raw", "fault-500");
+        let (status, _, report) = record("-e faults/period=10/u -e minor-faults/period=2/u,major-faults:u -m 16 -k raw", "fault-500");
         let samples = ["faults/period=10/u", "minor-faults/period=2/u"].map(|event| samples_of(&report, event));
         assert!(status == 0 && samples[0] >= 50 && samples[1].abs_diff(5 * samples[0]) < 20, "{report}");
         let script = perf("script -F event,ip,sym");

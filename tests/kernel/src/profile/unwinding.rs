@@ -4,7 +4,10 @@
 
 use std::arch::naked_asm;
 use std::hint::black_box;
+use std::io::Read;
+use std::process::Stdio;
 
+use bareperf::Pid;
 use bareperf_profile::CallGraph;
 use bareperf_rig::workload::*;
 use bareperf_rig::{os, tests};
@@ -77,6 +80,8 @@ extern "C" fn handler(_: i32, _: *mut libc::siginfo_t, _: *mut libc::c_void) {
 
 #[inline(never)]
 pub fn fault_below_every_kind_of_frame() {
+    println!();
+    std::io::stdin().read_line(&mut String::new()).unwrap();
     touch_pages(20);
     unusual_frame(touch_ten);
     os::on_signal(libc::SIGUSR1, handler);
@@ -86,24 +91,30 @@ pub fn fault_below_every_kind_of_frame() {
     black_box(());
 }
 
+/// It leaves out the faults of the program's start. The rest fit into the ring, however slow its reader is.
 fn profile(options: ProfileOptions) -> String {
-    let options = options.call_graph(CallGraph::Unwound).ring_bytes(2 << 20).perf_data("perf.data");
-    let profiler = options.start_at_exec().unwrap();
-    assert!(workloads::command("fault-below-every-kind-of-frame").status().unwrap().success());
+    let mut command = workloads::command("fault-below-every-kind-of-frame");
+    let mut program = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    program.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let options = options.call_graph(CallGraph::Unwound).stack_bytes(12 << 10).ring_bytes(2 << 20);
+    let profiler = options.perf_data("perf.data").attach(Pid::new(program.id())).unwrap();
+    // This closes its input, for which it waits.
+    assert!(program.wait().unwrap().success());
     folded(&profiler.finish().unwrap())
 }
 
 tests! {
+    #[needs(LockedMemory)]
     fn stacks_are_whole_through_assembly_and_signals() {
         let _directory = in_empty_directory();
-        let folded = profile(every_fault().stack_bytes(16 << 10));
+        let folded = profile(every_fault());
         let under = |frames: &[&str]| events_under(&folded, &[&["kernel::main;", "fault_below_every"], frames].concat());
         assert_eq!(under(&["unusual_frame", "leafs_caller", "bare_leaf"]), 10, "{folded}");
         assert_eq!(under(&["::handler", "leafs_caller", "bare_leaf"]), 10, "{folded}");
         assert_eq!(under(&["::descend"; 5]), 10, "{folded}");
     }
 
-    #[needs(Thorough, Perf)]
+    #[needs(Thorough, Perf, LockedMemory)]
     fn perf_finds_the_stacks_in_either_kind_of_file() {
         for options in [every_fault(), every_fault().keep_stack_copies()] {
             let _directory = in_empty_directory();

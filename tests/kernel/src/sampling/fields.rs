@@ -155,12 +155,13 @@ tests! {
     fn a_clock_samples_by_frequency_on_the_chosen_clock() {
         let now = || std::time::UNIX_EPOCH.elapsed().unwrap();
         let before = now();
-        let sampling = Sampling::frequency(500).fields(F::TIME | F::PERIOD).clock(Clock::Realtime);
+        // The kernel lowers its limit if samples take long, as they do in a guest, but not below this.
+        let sampling = Sampling::frequency(100).fields(F::TIME | F::PERIOD).clock(Clock::Realtime);
         let mut sampler = sampler(Event::TASK_CLOCK.precise(Precision::Highest), sampling);
-        run_until(|| sampler.read().unwrap().raw() > 100_000_000);
+        run_until(|| sampler.read().unwrap().raw() > 300_000_000);
         let taken = samples(&mut sampler, |sample| (sample.time().unwrap(), sample.period()));
-        assert!((10..=52).contains(&taken.len()), "{}", taken.len());
-        assert!(taken.iter().all(|(time, period)| (before..now() + Duration::from_millis(1)).contains(time) && *period == Some(2_000_000)));
+        assert!((6..=32).contains(&taken.len()), "{}", taken.len());
+        assert!(taken.iter().all(|(time, period)| (before..now() + Duration::from_millis(1)).contains(time) && *period == Some(10_000_000)));
         assert_eq!(sampler.event().is_narrowed(), !Need::KernelCounts.is_met());
     }
 

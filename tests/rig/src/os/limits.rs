@@ -75,3 +75,11 @@ pub(crate) fn disable_huge_pages() {
     // SAFETY: the call touches no memory.
     check(unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1, 0, 0, 0) });
 }
+
+/// A soft resource limit.
+pub fn limit(resource: libc::__rlimit_resource_t) -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is valid.
+    check(unsafe { libc::getrlimit(resource, &mut limit) });
+    limit.rlim_cur
+}

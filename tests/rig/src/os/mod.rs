@@ -26,7 +26,7 @@ pub use signal::{
 };
 pub use threads::{at_thread_exit, on_the_smallest_stack, stack_taken_by};
 
-pub(crate) use limits::disable_huge_pages;
+pub(crate) use limits::{disable_huge_pages, limit};
 
 #[track_caller]
 pub(crate) fn check(result: impl Into<i64>) {
